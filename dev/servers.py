@@ -1,0 +1,131 @@
+"""Real servers on free loopback ports. Each keeps its port and its data across restarts."""
+
+import json
+import secrets
+import socket
+import ssl
+import urllib.request
+from pathlib import Path
+from typing import Self
+
+from dev.kubectl import Kubectl
+from dev.processes import Process, free_port
+from dev.tools import program
+
+
+class Valkey(Process):
+    """Options are Valkey's own, with `_` for `-`: `Valkey(folder, appendonly="yes", maxmemory="8mb")`."""
+
+    def __init__(self, folder: Path, **options: str | int | Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.port = free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        settings = {"bind": "127.0.0.1", "port": self.port, "dir": folder, "save": '""', **options}
+        config = folder / "valkey.conf"
+        config.write_text("".join(f"{name.replace('_', '-')} {value}\n" for name, value in settings.items()))
+        super().__init__([program("valkey-server"), config], log=folder / "valkey.log")
+
+    def is_ready(self) -> bool:
+        try:
+            with socket.create_connection(("127.0.0.1", self.port), timeout=1) as connection:
+                connection.sendall(b"PING\r\n")
+                return connection.recv(64).startswith((b"+PONG", b"-NOAUTH"))
+        except OSError:
+            return False
+
+
+class Etcd(Process):
+    def __init__(self, folder: Path) -> None:
+        self.url = f"http://127.0.0.1:{free_port()}"
+        argv: list[str | Path] = [
+            program("etcd"),
+            f"--data-dir={folder / 'etcd'}",
+            f"--listen-client-urls={self.url}",
+            f"--advertise-client-urls={self.url}",
+            "--listen-peer-urls=http://127.0.0.1:0",
+            "--unsafe-no-fsync",
+        ]
+        super().__init__(argv, log=folder / "etcd.log")
+
+
+class ApiServer(Process):
+    """kube-apiserver with RBAC, on an etcd of its own. No controller runs, so no pod ever starts.
+
+    `kubeconfig` and `kubectl` are the administrator's. `stop` and `kill` leave etcd running.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        port = free_port()
+        self.url = f"https://127.0.0.1:{port}"
+        self._folder = folder
+        self._etcd = Etcd(folder)
+        self._token = secrets.token_hex()
+        self._certificate = folder / "apiserver.crt"
+        self.kubeconfig = self._write_kubeconfig("admin", self._token)
+        self.kubectl = Kubectl(self.kubeconfig)
+
+        tokens = folder / "tokens.csv"
+        tokens.write_text(f"{self._token},admin,admin,system:masters\n")
+        key = folder / "apiserver.key"  # The server makes it for TLS, and it can sign tokens as well.
+        argv: list[str | Path] = [
+            program("kube-apiserver"),
+            f"--etcd-servers={self._etcd.url}",
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            f"--secure-port={port}",
+            f"--cert-dir={folder}",
+            f"--token-auth-file={tokens}",
+            "--authorization-mode=RBAC",
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+            "--disable-admission-plugins=ServiceAccount",
+            f"--service-account-issuer={self.url}",
+            f"--service-account-key-file={key}",
+            f"--service-account-signing-key-file={key}",
+            "--service-cluster-ip-range=10.96.0.0/16",
+            "--shutdown-watch-termination-grace-period=1s",
+        ]
+        super().__init__(argv, log=folder / "kube-apiserver.log")
+
+    def __enter__(self) -> Self:
+        self._etcd.start()
+        try:
+            return super().__enter__()
+        except BaseException:
+            self._etcd.kill()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        self.kill()
+        self._etcd.kill()
+
+    def is_ready(self) -> bool:
+        request = urllib.request.Request(
+            f"{self.url}/readyz", None, {"Authorization": f"Bearer {self._token}"}
+        )
+        try:
+            trust = ssl.create_default_context(cafile=self._certificate)
+            with urllib.request.urlopen(request, context=trust, timeout=5):
+                return True
+        except OSError:
+            return False
+
+    def kubeconfig_for(self, service_account: str, namespace: str) -> Path:
+        """Return a kubeconfig with only the rights of an existing service account."""
+        token = self.kubectl.within(namespace)("create", "token", service_account).strip()
+        return self._write_kubeconfig(f"{namespace}.{service_account}", token)
+
+    def _write_kubeconfig(self, user: str, token: str) -> Path:
+        cluster = {"server": self.url, "certificate-authority": str(self._certificate)}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "local", "cluster": cluster}],
+            "users": [{"name": user, "user": {"token": token}}],
+            "contexts": [{"name": "local", "context": {"cluster": "local", "user": user}}],
+            "current-context": "local",
+        }
+        path = self._folder / f"{user}.kubeconfig"
+        path.write_text(json.dumps(config))
+        return path

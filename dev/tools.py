@@ -1,0 +1,42 @@
+"""Pinned builds of the programs that development needs, fetched from conda-forge on first use."""
+
+import asyncio
+import fcntl
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import rattler
+
+ROOT = Path(__file__).resolve().parent.parent
+TOOLS = ROOT / ".tools"
+
+# Each program, with the package and the version that hold it.
+PINS = {
+    "etcd": ("etcd", "3.4.16"),
+    "helm": ("kubernetes-helm", "4.2.0"),
+    "kind": ("kubernetes-kind", "0.31.0"),
+    "kube-apiserver": ("kubernetes-server", "1.34.3"),
+    "kubectl": ("kubernetes-client", "1.34.3"),
+    "node": ("nodejs", "20.20.2"),
+    "valkey-server": ("valkey-server", "9.1.0"),
+}
+
+
+def program(name: str) -> Path:
+    """Return the path of a pinned program, installing it if this checkout lacks it."""
+    package, version = PINS[name]
+    prefix = TOOLS / f"{package}-{version}"
+    installed = prefix / ".installed"
+    prefix.mkdir(parents=True, exist_ok=True)
+    with (prefix / ".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Parallel test processes all ask at once.
+        if not installed.exists():
+            with ThreadPoolExecutor() as thread:  # The caller's thread may have a running event loop.
+                thread.submit(asyncio.run, _install(f"{package}=={version}", prefix)).result()
+            installed.touch()
+    return prefix / "bin" / name
+
+
+async def _install(spec: str, prefix: Path) -> None:
+    records = await rattler.solve(["conda-forge"], [spec], virtual_packages=rattler.VirtualPackage.detect())
+    await rattler.install(records, prefix, show_progress=False)
