@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+VENV := .venv/.installed
+LOCK := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate pyproject.toml --extra operator
+
+.PHONY: help demo test e2e bench lint format crds lock
+
+help: ## List these targets
+	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile
+
+demo: $(VENV) ## Import a CSV through a local API server, Valkey, the operator and three workers
+	@$(BIN)/python -m dev.demo
+
+test: $(VENV) ## Run the unit and integration tests on real servers; ARGS go to pytest
+	$(BIN)/pytest --numprocesses=4 --dist=worksteal --ignore=tests/e2e $(ARGS)
+
+e2e: $(VENV) ## Test the image and the chart on real pods: in kind, or on E2E_KUBECONFIG
+	$(BIN)/pytest tests/e2e $(ARGS)
+
+bench: $(VENV) ## Measure Towline against its peers; ARGS=--help lists the scenarios
+	@$(BIN)/python -m benchmarks $(ARGS)
+
+lint: $(VENV) ## Check style, types and layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV) ## Mend what lint can mend by itself
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+
+crds: $(VENV) ## Generate crds/ from the models
+	$(BIN)/python -m towline.manifests.crds crds/
+
+lock: $(VENV) ## Pin what pyproject.toml asks for; ARGS=--upgrade moves to newer versions
+	$(LOCK) --group dev --python-version 3.11 --output-file requirements/dev.txt $(ARGS)
+	$(LOCK) --constraints requirements/dev.txt --python-version 3.12 --output-file requirements/image.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements/dev.txt uv
+
+$(VENV): pyproject.toml requirements/dev.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv --requirements requirements/dev.txt --editable .
+	@touch $@
