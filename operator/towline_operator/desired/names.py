@@ -1,0 +1,19 @@
+"""The names and labels by which people and tools find what the operator makes."""
+
+from collections.abc import Mapping
+
+from towline.manifests.resource import GROUP
+
+REDIS_SECRET = "towline-redis"
+
+MANAGED = {"app.kubernetes.io/managed-by": "towline"}
+QUEUE_LABEL = f"{GROUP}/queue"
+REVISION_LABEL = f"{GROUP}/revision"
+
+
+def deployment_name(queue_name: str) -> str:
+    return f"{queue_name}-workers"
+
+
+def selector(labels: Mapping[str, str]) -> str:
+    return ",".join(f"{name}={value}" for name, value in labels.items())
