@@ -9,10 +9,11 @@ apps                 deployments                    get, list, watch, create, pa
 (core)               pods                           list, watch
 (core)               secrets                        get, list, watch, create, patch          towline-redis
 (core)               events                         create
+(core)               namespaces                     get                                      its namespace
 coordination.k8s.io  leases                         get, create, update                      its namespace
 
 Secrets are listed by name and created by server-side apply, so `resourceNames` covers every verb.
-The operator creates its Lease, which must outlive `helm uninstall`: its uid names the installation.
+A Role in the operator's namespace covers the last two rows. That namespace's uid names the installation.
 """
 
 import asyncio
@@ -119,7 +120,7 @@ class Kube:
             authorization=await configuration.get_api_key_with_prefix("BearerToken"),
         )
 
-    async def get(self, kind: Kind, namespace: str, name: str) -> Json | None:
+    async def get(self, kind: Kind, namespace: str | None, name: str) -> Json | None:
         try:
             return await self._request("GET", kind.path(namespace, name))
         except NotFound:
