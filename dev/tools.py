@@ -2,6 +2,7 @@
 
 import asyncio
 import fcntl
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -35,6 +36,11 @@ def program(name: str) -> Path:
                 thread.submit(asyncio.run, _install(f"{package}=={version}", prefix)).result()
             installed.touch()
     return prefix / "bin" / name
+
+
+def script(name: str) -> Path:
+    """Return the path of a command in this virtual environment, which need not be on the PATH."""
+    return Path(sys.executable).with_name(name)
 
 
 async def _install(spec: str, prefix: Path) -> None:
