@@ -1,0 +1,59 @@
+"""A job in a worker's hands, and how its attempt ended."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from towline.records import Failure
+from towline.wire import Notes
+
+SOLO_CRASHES = 2  # after this many, a job runs alone in its pod
+
+_NO_NOTES: Notes = {}
+
+
+class Lineage(NamedTuple):
+    """The nearest batch and chain around a job."""
+
+    batch: str | None = None
+    chain: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """What the jobs claimed by one call share."""
+
+    redis_time: int  # milliseconds
+    local_time: float  # time.monotonic(), at about the same moment
+    lineages: dict[bytes, Lineage]
+
+
+class Claim:
+    """A parsed entry. The fields stay bytes, since most are never read."""
+
+    __slots__ = ("arguments", "delivery", "group", "id", "job", "notes", "queue")
+
+    def __init__(self, entry: bytes, delivery: Delivery) -> None:
+        _, self.id, self.group, self.queue, notes, self.job, self.arguments = entry.split(b"\t", 6)
+        self.notes: Notes = json.loads(notes) if notes else _NO_NOTES
+        self.delivery = delivery
+
+    @property
+    def solo(self) -> bool:
+        return self.notes.get("crashes", 0) >= SOLO_CRASHES
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How an attempt ended, where that is not plain success."""
+
+    kind: Literal["succeeded", "failed", "skipped", "deferred", "handed_back"]
+    delay: float = 0
+    notes: Notes = field(default_factory=Notes)  # laid over the entry's
+    failure: Failure | None = None
+    traceback: str | None = None
+    error: BaseException | None = None  # stays in this process
+
+
+HANDED_BACK = Outcome("handed_back")
+SKIPPED = Outcome("skipped")

@@ -1,0 +1,63 @@
+"""What Towline raises, and the two signals that a job may raise."""
+
+from towline.units import Duration, seconds
+
+
+class TowlineError(Exception):
+    """The base of every error that Towline raises."""
+
+
+class InvalidArguments(TowlineError, ValueError):
+    """A job's arguments do not fit its signature, or cannot travel as JSON."""
+
+
+class QueueFull(TowlineError):
+    """The queue holds as many jobs as it may. The refused jobs were not enqueued."""
+
+
+class NotFound(TowlineError, LookupError):
+    """No batch, chain or failed job has this id, or it has expired."""
+
+
+class AlreadyFinished(TowlineError):
+    """The batch's last job has ended, so it takes no more."""
+
+
+class NotRetryable(TowlineError):
+    """The batch, chain or job cannot be retried as it stands."""
+
+
+class RedisError(TowlineError):
+    """Redis did not do what was asked. The text never holds a password."""
+
+
+class RedisUnavailable(RedisError):
+    """Redis could not be reached."""
+
+
+class OutcomeUnknown(RedisUnavailable):
+    """A call was sent and its reply was lost, so it may or may not have taken effect."""
+
+
+class RedisRefused(RedisError):
+    """Redis refused the password, or the user may not run a command."""
+
+
+class RedisFull(RedisError):
+    """Redis is out of memory. Workers can still drain it."""
+
+
+class FormatMismatch(RedisError):
+    """The namespace's keys were written by a release with a newer storage format."""
+
+
+class Release(Exception):
+    """Raise in a job to run it again after `delay`, without spending a try."""
+
+    def __init__(self, delay: Duration = 0) -> None:
+        self.delay = seconds("delay", delay)
+        super().__init__(self.delay)
+
+
+class Fail(Exception):
+    """Raise in a job to fail it for good, whatever tries it has left."""

@@ -1,0 +1,132 @@
+"""What the store reports, as plain data."""
+
+import json
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from typing import NamedTuple, Self
+
+from towline import wire
+
+
+class Receipt(NamedTuple):
+    id: str
+    created: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """A job's final failure."""
+
+    id: str
+    job: str
+    queue: str
+    arguments: str  # JSON, cut at 1,000 characters
+    reason: str  # one word: Exception, Failed, Timeout, WorkerLost, UnknownJob, InvalidArguments, ...
+    error: str
+    attempts: int = 0
+    pod: str = ""
+
+    def to_json(self) -> str:
+        return wire.to_json(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        return cls(**json.loads(text))
+
+
+@dataclass(frozen=True, slots=True)
+class FailedJob:
+    """A failure as it is kept, with the whole arguments."""
+
+    failure: Failure
+    failed_at: datetime
+    arguments: bytes
+    group: str | None
+    traceback: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class GroupStatus:
+    """A batch or a chain at one moment. The counts take in nested groups, and leave out callbacks."""
+
+    id: str
+    kind: str
+    name: str | None
+    queue: str | None
+    depth: int  # 1 for an outermost group
+    total: int
+    succeeded: int
+    failed: int
+    skipped: int
+    failed_callbacks: int
+    filling: bool  # still being written, so nothing has started
+    finished: bool  # every job and callback has ended
+    cancelled_by: str | None  # Cancelled, JobFailed, Abandoned or DeadlineExceeded
+    failures: tuple[Failure, ...]  # the first five
+    retry_generation: int
+    started_at: datetime | None
+    finished_at: datetime | None
+
+    @property
+    def pending(self) -> int:
+        return self.total - self.succeeded - self.failed - self.skipped
+
+    @property
+    def progress(self) -> int:
+        """The ended share in percent, rounded down."""
+        if self.total == 0:
+            return 0 if self.filling else 100
+        return 100 * (self.total - self.pending) // self.total
+
+    @property
+    def cancelled(self) -> bool:
+        return self.cancelled_by is not None
+
+    @property
+    def complete(self) -> bool:
+        """Finished, with every job and callback succeeded."""
+        return (
+            self.finished and self.succeeded == self.total and not (self.cancelled or self.failed_callbacks)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class QueueStatus:
+    name: str
+    runnable: int  # due now, the members that their groups have let in included
+    delayed: int  # not due yet
+    running: int  # claimed by a worker, alive or not
+    failed: int
+    oldest_age: float | None  # seconds that the next runnable job has waited
+    next_due: float | None  # seconds until the first delayed job is due
+    suspended: bool
+    unknown_jobs: tuple[str, ...]  # names that a worker did not know, in the last minute
+
+    @property
+    def pending(self) -> int:
+        return self.runnable + self.delayed
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerInfo:
+    """What a worker says of itself in each heartbeat."""
+
+    pod: str
+    queues: tuple[str, ...] = ()
+    concurrency: int = 1
+    pool: str = ""
+    revision: str = ""
+    taking_jobs: bool = True  # false while it loads the application or drains
+
+
+@dataclass(frozen=True, slots=True)
+class WorkerStatus:
+    id: str
+    info: WorkerInfo
+    claims: int
+    silent_for: float  # seconds since its last heartbeat
+    alive: bool  # false once it has been silent for its retry-after time
+
+
+def from_milliseconds(time: int) -> datetime:
+    return datetime.fromtimestamp(time / 1000, UTC)

@@ -1,0 +1,146 @@
+"""Batches and chains."""
+
+from collections.abc import Sequence
+
+from towline import plans, wire
+from towline.errors import AlreadyFinished, NotFound, NotRetryable
+from towline.plans import Group, Plan
+from towline.records import Failure, GroupStatus, from_milliseconds
+from towline.store.rows import Layout, Target
+from towline.store.section import Answer, Section, encode, queue_full
+
+STATUSES_PER_CALL = 200
+
+_NOT_RETRYABLE = {
+    "nested": "is nested in {root}. Retry that one",
+    "unfinished": "has not finished. Wait for it, or cancel it, and then retry",
+    "abandoned": "was abandoned before all of its jobs were written. Enqueue it again",
+}
+
+
+class Groups(Section):
+    async def submit(self, group: Group, limit: int | None = None) -> str:
+        """Writes and starts a new group, and returns its id."""
+        group_id = wire.new_id()
+        layout = Layout(group_id)
+        layout.add_group(group, group_id)
+        await self._write(group_id, group_id, layout, limit, create=True)
+        return group_id
+
+    async def reserve(self, group_id: str, owner: str, retry_generation: int = 0) -> None:
+        """Creates an empty group, unless it exists. It is kept until `discard`."""
+        await self._ask("reserve", group=group_id, owner=owner, retry_generation=retry_generation)
+
+    async def fill(self, group_id: str, group: Group) -> None:
+        """Writes and starts a reserved group. A repeat resumes where the last stopped, or does nothing."""
+        layout = Layout(group_id)
+        layout.add_group(group, group_id)
+        await self._write(group_id, group_id, layout, None)
+
+    async def add(self, group_id: str, members: Sequence[Plan], limit: int | None = None) -> None:
+        status = await self.status(group_id)
+        if (depth := status.depth + plans.height_of(members)) > plans.MAX_DEPTH:
+            raise ValueError(f"These members would nest {depth} deep, over {plans.MAX_DEPTH}. Flatten them.")
+        token = wire.new_id()
+        layout = Layout(token)
+        layout.add_members(members, Target(group_id, status.queue, status.depth))
+        await self._write(group_id, token, layout, limit)
+
+    async def cancel(self, group_id: str) -> None:
+        """A group that is still being filled is cancelled once it is whole, before any job starts."""
+        await self._finish_chores(_found(group_id, await self._ask("cancel", group=group_id)))
+
+    async def discard(self, group_id: str) -> None:
+        """Cancels a group whose resource is gone, and deletes it once its running jobs and callbacks end."""
+        await self._finish_chores(await self._ask("cancel", group=group_id, discard=True))
+
+    async def retry(self, group_id: str, generation: int | None = None) -> bool:
+        """False if nothing is left to retry, or `generation` is not above the highest seen."""
+        answer = _found(group_id, await self._ask("retry", group=group_id, generation=generation))
+        if "refused" in answer:
+            raise NotRetryable(f"{group_id} {_NOT_RETRYABLE[answer['refused']].format_map(answer)}.")
+        await self._finish_chores(answer)
+        return bool(answer.get("retried"))
+
+    async def status(self, group_id: str) -> GroupStatus:
+        if status := (await self.statuses([group_id])).get(group_id):
+            return status
+        raise _not_found(group_id)
+
+    async def statuses(self, group_ids: Sequence[str]) -> dict[str, GroupStatus]:
+        """Leaves out those that do not exist."""
+        valid = [group_id for group_id in group_ids if group_id.replace(".", "").isalnum()]
+        found: Answer = {}
+        for start in range(0, len(valid), STATUSES_PER_CALL):
+            found |= await self._ask("read_groups", groups=valid[start : start + STATUSES_PER_CALL])
+        return {group_id: _status(fields) for group_id, fields in found.items()}
+
+    async def owners(self) -> dict[str, str]:
+        """The owner of each reserved group, by group id."""
+        owners: dict[str, str] = {}
+        cursor = b"0"
+        while True:
+            cursor, page = await self._transport.script("read_owners", encode({"cursor": cursor.decode()}))
+            owners.update(zip(map(bytes.decode, page[::2]), map(bytes.decode, page[1::2]), strict=True))
+            if cursor == b"0":
+                return owners
+
+    async def _write(
+        self, group_id: str, token: str, layout: Layout, limit: int | None, *, create: bool = False
+    ) -> None:
+        offset: int | None = 0
+        while offset is not None:
+            part = layout.part_at(offset)
+            end = offset + len(part)
+            answer = await self._ask(
+                "fill",
+                b"\n".join(line for row in part for line in row.lines),
+                group=group_id,
+                token=token,
+                create=create and offset == 0,
+                offset=offset,
+                next_offset=end if end < len(layout.rows) else None,
+                charges=layout.charges if offset == 0 else None,
+                limit=limit,
+                rows=[row.request() for row in part],
+            )
+            if "full" in _found(group_id, answer):
+                raise queue_full(answer["full"])
+            if "finished" in answer:
+                raise AlreadyFinished(f"{group_id} has ended, so it takes no more jobs. Enqueue a new batch.")
+            offset = answer.get("offset")
+
+
+def _not_found(group_id: str) -> NotFound:
+    return NotFound(
+        f"No batch or chain has the id {group_id!r}. Check the id and the namespace; "
+        "a finished one is kept for 7 days, or 30 with failures."
+    )
+
+
+def _found(group_id: str, answer: Answer) -> Answer:
+    if "missing" in answer:
+        raise _not_found(group_id)
+    return answer
+
+
+def _status(fields: Answer) -> GroupStatus:
+    return GroupStatus(
+        id=fields["id"],
+        kind=fields["kind"],
+        name=fields.get("name"),
+        queue=fields.get("queue"),
+        depth=fields["depth"],
+        total=fields["total"],
+        succeeded=fields["succeeded"],
+        failed=fields["failed"],
+        skipped=fields["skipped"],
+        failed_callbacks=fields["failed_callbacks"],
+        filling=fields["state"] == "filling",
+        finished=fields["state"] == "finished",
+        cancelled_by=fields.get("cancelled_by"),
+        failures=tuple(map(Failure.from_json, fields.get("failures", ()))),
+        retry_generation=fields.get("retry_generation", 0),
+        started_at=from_milliseconds(fields["started_at"]) if "started_at" in fields else None,
+        finished_at=from_milliseconds(fields["finished_at"]) if "finished_at" in fields else None,
+    )

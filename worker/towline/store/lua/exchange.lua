@@ -1,0 +1,84 @@
+#!lua flags=allow-oom
+-- Settles what a worker has finished, then claims what comes next.
+-- Request: worker, number (of this exchange), outcomes, queues (in priority order; absent for every queue,
+--   oldest first), wanted, watched (groups to check for a cancel). Blob: the ids of jobs that succeeded.
+-- Reply: the answer (lost, or now, claimed, lineages, halted, exhausted and next_due), then the entries.
+local keys = require("keys")
+local call = require("call")
+local queues = require("queues")
+local groups = require("groups")
+local places = require("places")
+local settle = require("settle")
+local progress = require("progress")
+local Haul = require("haul")
+local workers = require("workers")
+local Budget = require("budget")
+
+local entries
+
+local function settle_all(worker, outcomes)
+  settle.claims(worker, call.split(" "), function() return settle.SUCCEEDED end)
+  local ids = {}
+  for index, outcome in ipairs(outcomes) do ids[index] = outcome.id end
+  settle.claims(worker, ids, function(index) return outcomes[index] end)
+end
+
+local function every_queue_oldest_first()
+  local names, heads = redis.call("SMEMBERS", keys.queues), {}
+  for _, name in ipairs(names) do
+    places.promote_due(name, Budget.new())
+    heads[name] = string.sub(redis.call("LINDEX", keys.ready(name), 0) or "", 1, 40)
+  end
+  table.sort(names, function(a, b) return heads[a] < heads[b] end)
+  return names
+end
+
+local function halted_among(ids)
+  local halted = {}
+  for _, id in ipairs(ids) do
+    if groups.is_halted(groups.get(id)) then halted[#halted + 1] = id end
+  end
+  return halted
+end
+
+local function exchange(request)
+  settle_all(request.worker, request.outcomes or {})
+  progress.advance()
+
+  local haul, next_due, served = Haul.new(request.worker, request.wanted), nil, {}
+  for _, queue in ipairs(request.queues or every_queue_oldest_first()) do
+    if haul.room == 0 then
+      queues.wake(queue) -- this worker may have taken the token that another needed
+    elseif not queues.get(queue).suspended then
+      haul:take_from(queue)
+      served[#served + 1] = queue
+    end
+  end
+  haul:delay_early()
+  progress.save()
+  for _, queue in ipairs(haul.room > 0 and served or {}) do
+    local due = places.next_due(queue)
+    next_due = due and math.min(due, next_due or due) or next_due
+  end
+
+  entries = haul.entries
+  return {
+    now = call.now, claimed = table.concat(haul.ids, " "), lineages = haul:lineages(),
+    halted = halted_among(request.watched or {}), exhausted = haul.room > 0, next_due = next_due,
+  }
+end
+
+local function claimed_before(worker, answer)
+  local found = {}
+  for id in string.gmatch(cjson.decode(answer).claimed or "", "%S+") do
+    found[#found + 1] = redis.call("HGET", keys.claims(worker), id) or nil
+  end
+  return found
+end
+
+return call.write(function(request)
+  if not workers.is_known(request.worker) then return { cjson.encode({ lost = true }), {} } end
+  -- Kept without a TTL: a worker repeats its exchange for as long as Redis is away.
+  local answer = call.remember(keys.exchange(request.worker), request.number, nil, exchange)
+  return { answer, entries or claimed_before(request.worker, answer) }
+end)

@@ -1,0 +1,59 @@
+-- What every script starts from. ARGV is the format version, the sender's id, the call's number, a JSON
+-- request, and a blob of bytes that Lua must not decode.
+local keys = require("keys")
+
+local SENDER_TTL = 600000
+
+local time = redis.call("TIME")
+local call = {
+  now = time[1] * 1000 + math.floor(time[2] / 1000),
+  request = cjson.decode(ARGV[4]),
+  blob = ARGV[5],
+}
+
+local format = redis.call("GET", keys.format)
+
+-- Answers with `handler(request)`, for a script that changes nothing.
+function call.read(handler)
+  if format and format ~= ARGV[1] then return redis.error_reply("TOWLINE_FORMAT " .. format) end
+  return handler(call.request)
+end
+
+-- Answers with `handler(request)`, for a change that is harmless to repeat.
+function call.write(handler)
+  if not format then redis.call("SET", keys.format, ARGV[1]) end
+  return call.read(handler)
+end
+
+-- Runs `change` unless `key` shows that this call, or a later one, has run. Returns the answer as JSON.
+function call.remember(key, number, ttl, change)
+  local last = redis.call("GET", key)
+  if last then
+    local last_number, answer_at = string.match(last, "^(%d+) ()")
+    if tonumber(last_number) == number then return string.sub(last, answer_at) end
+    if tonumber(last_number) > number then return cjson.encode({ outdated = true }) end
+  end
+  local answer = cjson.encode(change(call.request))
+  redis.call("SET", key, number .. " " .. answer, unpack(ttl and { "PX", ttl } or {}))
+  return answer
+end
+
+-- Answers with `change(request)`, once: a sender whose reply was lost asks again and gets the same answer.
+function call.once(change)
+  return call.write(function()
+    return call.remember(keys.sender(ARGV[2]), tonumber(ARGV[3]), SENDER_TTL, change)
+  end)
+end
+
+-- The blob's pieces, as a list.
+function call.split(separator)
+  local blob, pieces, start = call.blob, {}, 1
+  while start <= #blob do
+    local stop = string.find(blob, separator, start, true) or #blob + 1
+    pieces[#pieces + 1] = string.sub(blob, start, stop - 1)
+    start = stop + 1
+  end
+  return pieces
+end
+
+return call

@@ -1,0 +1,43 @@
+-- Every key of a namespace. KEYS[1] is `towline:{NAMESPACE}:format`, and the rest share its prefix and so
+-- its hash slot. Each is reachable from `queues`, `workers`, `owners` or `chores`, or has a TTL.
+local prefix = string.sub(KEYS[1], 1, -#"format" - 1)
+
+local function each(kind, part)
+  return function(name) return prefix .. kind .. ":" .. name .. part end
+end
+
+local function each_of_group(part)
+  return function(group, name) return prefix .. "group:" .. group .. part .. name end
+end
+
+return {
+  format = KEYS[1],                       -- string: the storage format's version
+  chores = prefix .. "chores",            -- zset: "kind subject" by due time
+  sender = each("sender", ""),            -- string with a TTL: a connection's last call and its answer
+
+  queues = prefix .. "queues",            -- set: the queues that hold anything
+  queue = each("queue", ""),              -- JSON: settings and counters
+  ready = each("queue", ":ready"),        -- list: entries, and tickets that stand for a group's members
+  delayed = each("queue", ":delayed"),    -- zset: entries by due time
+  wake = each("queue", ":wake"),          -- list: one token, on which idle workers block
+  failed = each("queue", ":failed"),      -- zset: job ids by the time that they failed
+  failures = prefix .. "failures",        -- hash: job id -> the failure, a newline, the entry
+  tracebacks = prefix .. "tracebacks",    -- hash: job id -> text
+
+  workers = prefix .. "workers",          -- zset: worker ids by the time that their claims lapse
+  pulse = prefix .. "pulse",              -- hash: when a heartbeat last came, and since when without a gap
+  worker = each("worker", ""),            -- JSON: what it said in its last heartbeat
+  claims = each("worker", ":claims"),     -- hash: job id -> entry
+  exchange = each("worker", ":exchange"), -- string: its last exchange and the answer
+
+  owners = prefix .. "owners",            -- hash: group id -> the resource that made it
+  group = each("group", ""),              -- JSON: a batch's or a chain's settings, state and counters
+  lane = each_of_group(":lane:"),         -- list, for each queue: members that may run now
+  backlog = each("group", ":backlog"),    -- list: members that wait for their turn
+  redo = each("group", ":redo"),          -- list: members that a retry runs again
+  resting = each("group", ":resting"),    -- set: members in a zset, as its key, a tab and the entry
+  children = each("group", ":children"),  -- set: nested groups that have started and not finished
+  family = each("group", ":family"),      -- list: every group nested in an outermost one
+  callbacks = each_of_group(":on:"),      -- list, for then, catch and finally: entries
+  reported = each("group", ":failures"),  -- list: the first five failures
+}

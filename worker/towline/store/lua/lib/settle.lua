@@ -1,0 +1,65 @@
+-- The one routine through which every claim ends.
+local keys = require("keys")
+local call = require("call")
+local lists = require("lists")
+local jobs = require("jobs")
+local queues = require("queues")
+local groups = require("groups")
+local failures = require("failures")
+local members = require("members")
+local places = require("places")
+
+local settle = {}
+
+settle.SUCCEEDED = { kind = "succeeded" }
+settle.SKIPPED = { kind = "skipped" }
+
+local function is_cancelled(job)
+  local group = places.group_of(job)
+  return group and groups.is_halted(group)
+end
+
+local function send_back(job, outcome)
+  local notes = outcome.notes or {}
+  if notes.unknown_since then queues.note_unknown(job.queue, outcome.job) end
+  if job.since == "" or outcome.kind == "deferred" then job.since = call.now end
+  jobs.rewrite(job, notes)
+  if outcome.kind == "handed_back" then
+    places.at_front(job)
+  elseif outcome.due or outcome.delay > 0 then
+    places.delay(job, outcome.due or call.now + outcome.delay + 1)
+  else
+    places.at_back(job)
+  end
+end
+
+-- `outcome.kind` is succeeded, failed or skipped, which are final, or deferred or handed_back.
+function settle.job(job, outcome)
+  local kind = outcome.kind
+  if kind == "deferred" or kind == "handed_back" then
+    if not is_cancelled(job) then return send_back(job, outcome) end
+    kind = "skipped"
+  end
+  if kind == "failed" then failures.keep(job, outcome.failure, outcome.traceback) end
+  if job.group ~= "" then members.ended(job, kind, outcome.failure) end
+end
+
+-- Settles those of `ids` that the worker still holds, each with `outcome_of(index, job)`.
+function settle.claims(worker, ids, outcome_of)
+  if #ids == 0 then return end
+  local key, ended = keys.claims(worker), {}
+  for first = 1, #ids, 1000 do
+    local entries = redis.call("HMGET", key, unpack(ids, first, math.min(first + 999, #ids)))
+    for offset = 1, #entries do
+      local job = entries[offset] and jobs.parse(entries[offset])
+      if job and not ended[job.id] then
+        ended[job.id] = true
+        queues.count(job.queue, "claimed", -1)
+        settle.job(job, outcome_of(first + offset - 1, job))
+      end
+    end
+  end
+  lists.send("HDEL", key, ids)
+end
+
+return settle

@@ -1,0 +1,55 @@
+"""Enqueueing plain jobs, and the queues that hold them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from towline import units, wire
+from towline.plans import Call
+from towline.records import QueueStatus, Receipt
+from towline.store import rows
+from towline.store.section import Answer, Section, queue_full
+
+
+class Queues(Section):
+    async def enqueue(self, calls: Sequence[Call], limit: int | None = None) -> list[Receipt]:
+        """Room for all is checked with the first part, so a refusal is whole unless producers race."""
+        receipts = [Receipt(wire.new_id()) for _ in calls]
+        queues = [call.route.queue_within(None) for call in calls]
+        lines = [
+            rows.entry_for(call, receipt.id, "", queue)
+            for call, receipt, queue in zip(calls, receipts, queues, strict=True)
+        ]
+        start = 0
+        while start < len(lines):
+            end = start + rows.part_length(lines, start)
+            later = Counter(queues[end:]) if start == 0 and end < len(lines) else None
+            answer = await self._ask("enqueue", b"\n".join(lines[start:end]), limit=limit, later=later)
+            if "full" in answer:
+                raise queue_full(answer["full"], already_enqueued=start)
+            start = end
+        return receipts
+
+    async def configure(self, queue: str, *, max_pending: int | None = None, suspended: bool = False) -> None:
+        """Replaces the queue's settings. With none given, it is back to its defaults."""
+        await self._ask(
+            "configure", queue=units.key_name("queue", queue), max_pending=max_pending, suspended=suspended
+        )
+
+    async def statuses(self, queues: Sequence[str] | None = None) -> dict[str, QueueStatus]:
+        """Of the named queues, or of all that hold anything."""
+        answer = await self._ask("read_queues", queues=queues)
+        return {name: _status(name, answer[name]) for name in sorted(answer)}
+
+
+def _status(name: str, fields: Answer) -> QueueStatus:
+    return QueueStatus(
+        name=name,
+        runnable=fields["runnable"],
+        delayed=fields["delayed"],
+        running=fields["running"],
+        failed=fields["failed"],
+        oldest_age=fields["oldest_age"] / 1000 if "oldest_age" in fields else None,
+        next_due=fields["next_due"] / 1000 if "next_due" in fields else None,
+        suspended=fields.get("suspended", False),
+        unknown_jobs=tuple(sorted(fields["unknown"])),
+    )

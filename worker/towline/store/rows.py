@@ -1,0 +1,141 @@
+"""Turns plans into the lines and rows that enqueue.lua and fill.lua take, in parts of a bounded size."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from towline import units, wire
+from towline.plans import Call, Group, Plan, Range
+
+MAX_PART_BYTES = 4 << 20
+MAX_PART_WEIGHT = 1000  # a line weighs 1
+ROW_WEIGHT = 2
+
+
+def entry_for(call: Call, job_id: str, group: str, queue: str) -> bytes:
+    route = call.route
+    notes: wire.Notes | None = None
+    if route.delay:
+        notes = {"delay": units.milliseconds(route.delay)}
+    elif route.at:
+        notes = {"at": max(0, units.milliseconds(route.at.timestamp()))}
+    return wire.entry(job_id, group, queue, notes, call.job, call.arguments)
+
+
+def part_length(lines: Sequence[bytes], start: int) -> int:
+    """How many lines from `start` fit one call."""
+    length = min(MAX_PART_WEIGHT, len(lines) - start)
+    while length > 1 and sum(map(len, lines[start : start + length])) > MAX_PART_BYTES:
+        length //= 2
+    return length
+
+
+class Target(NamedTuple):
+    """The group that members are written into."""
+
+    id: str
+    queue: str | None
+    depth: int
+
+
+@dataclass(slots=True)
+class Row:
+    fields: dict[str, Any]
+    lines: list[bytes] = field(default_factory=list)
+
+    def request(self) -> dict[str, Any]:
+        return self.fields | {"items": len(self.lines)}
+
+
+class Layout:
+    """A plan as rows. The same plan and token always give the same rows and ids, so a fill can resume."""
+
+    def __init__(self, token: str) -> None:
+        self.rows: list[Row] = []
+        self.charges: Counter[str] = Counter()  # listed jobs for each queue
+        self._token = token
+        self._ids = 0
+
+    def add_group(self, group: Group, group_id: str, parent: Target | None = None) -> int:
+        """Returns how many jobs it holds, as `add_members` does."""
+        target = Target(
+            group_id, group.queue or (parent.queue if parent else None), parent.depth + 1 if parent else 1
+        )
+        definition = {
+            "id": group_id,
+            "kind": group.kind,
+            "name": group.name,
+            "queue": target.queue,
+            "parent": parent and parent.id,
+            "depth": target.depth,
+            "parallelism": group.parallelism,
+            "allow_failures": group.allow_failures,
+            "max_failures": group.max_failures,
+            "deadline": group.deadline and units.milliseconds(group.deadline),
+        }
+        self.rows.append(
+            Row({"define": {name: value for name, value in definition.items() if value is not None}})
+        )
+        for role, calls in group.callbacks.items():
+            for call in calls:
+                line = entry_for(call, self._new_id(), group_id, call.route.queue_within(target.queue))
+                self.rows.append(Row({"group": group_id, "role": role}, [line]))
+        return self.add_members(group.members, target)
+
+    def add_members(self, members: Iterable[Plan], target: Target) -> int:
+        jobs = 0
+        queue, lines = "", list[bytes]()
+        for member in members:
+            if isinstance(member, Call):
+                member_queue = member.route.queue_within(target.queue)
+                if member_queue != queue:
+                    jobs += self._add_calls(target, queue, lines)
+                    queue, lines = member_queue, []
+                lines.append(entry_for(member, self._new_id(), target.id, queue))
+            else:
+                jobs += self._add_calls(target, queue, lines)
+                lines = []
+                jobs += self._add_compound(member, target)
+        return jobs + self._add_calls(target, queue, lines)
+
+    def part_at(self, offset: int) -> list[Row]:
+        """The rows from `offset` that fit one call, and at least one."""
+        end, weight, size = offset, 0, 0
+        while end < len(self.rows):
+            weight += ROW_WEIGHT + len(self.rows[end].lines)
+            size += sum(map(len, self.rows[end].lines))
+            if end > offset and (weight > MAX_PART_WEIGHT or size > MAX_PART_BYTES):
+                break
+            end += 1
+        return self.rows[offset:end]
+
+    def _add_calls(self, target: Target, queue: str, lines: list[bytes]) -> int:
+        start = 0
+        while start < len(lines):
+            length = part_length(lines, start)
+            self.rows.append(
+                Row({"group": target.id, "queue": queue, "jobs": length}, lines[start : start + length])
+            )
+            self.charges[queue] += length
+            start += length
+        return len(lines)
+
+    def _add_compound(self, member: Plan, target: Target) -> int:
+        member_id = self._new_id()
+        if isinstance(member, Range):
+            queue = member.call.route.queue_within(target.queue)
+            # Lua ends the arguments with each member's own first and last.
+            opened = entry_for(member.call, member_id, target.id, queue)[:-1]
+            separator = b"" if opened.endswith(b"\t{") else b","
+            line = f"#{member.first} {member.last} {member.size}".encode() + opened + separator
+            self.rows.append(Row({"group": target.id, "queue": queue, "jobs": member.length}, [line]))
+            return member.length
+        assert isinstance(member, Group)
+        jobs = self.add_group(member, member_id, target)
+        self.rows.append(Row({"group": target.id, "jobs": jobs}, [f">{member_id}".encode()]))
+        return jobs
+
+    def _new_id(self) -> str:
+        self._ids += 1
+        return f"{self._token}.{self._ids:06x}"

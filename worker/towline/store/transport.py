@@ -1,0 +1,124 @@
+"""Sends calls to Redis, repeats those whose reply was lost, and words the errors."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+import redis
+
+from towline import errors, wire
+from towline.store import scripts
+from towline.store.address import Address
+from towline.store.links import Command, Link, Pool
+
+PATIENCE = 3.0
+FIRST_PAUSE, LONGEST_PAUSE = 0.01, 0.25
+
+
+class Transport:
+    def __init__(self, address: Address, namespace: str, pool: Pool, patience: float = PATIENCE) -> None:
+        self.address = address
+        self.prefix = f"towline:{{{namespace}}}:"
+        self.pool = pool
+        self._format_key = f"{self.prefix}format".encode()
+        self._patience = patience
+
+    async def script(self, name: str, request: str = "{}", blob: bytes = b"") -> Any:
+        """Runs lua/NAME.lua. lua/lib/call.lua reads these arguments."""
+        script = scripts.load(name, shebang=not self.address.in_memory)
+
+        def command(link: Link) -> Command:
+            return (
+                b"EVALSHA",
+                script.sha,
+                1,
+                self._format_key,
+                wire.FORMAT,
+                link.sender,
+                link.calls,
+                request,
+                blob,
+            )
+
+        return await self._send(command, script)
+
+    async def command(self, *command: bytes | str | int | float) -> Any:
+        """For a command that is harmless to repeat."""
+        return await self._send(lambda _: command, None)
+
+    async def _send(self, command_for: Callable[[Link], Command], script: scripts.Script | None) -> Any:
+        give_up_at = time.monotonic() + self._patience
+        pause, in_doubt = FIRST_PAUSE, False
+        link = await self.pool.acquire()
+        link.calls += 1
+        command = command_for(link)
+        try:
+            while True:
+                sent = False
+                try:
+                    await link.connect()
+                    sent = True
+                    return await _ask(link, command, script)
+                except redis.RedisError as error:
+                    in_doubt |= sent and script is not None and script.writes and _reply_was_lost(error)
+                    if not _may_pass(error) or time.monotonic() + pause > give_up_at:
+                        raise self._explain(error, in_doubt) from None
+                await link.disconnect()  # after a failover, the name may lead to another server
+                await self.pool.sleep(pause)
+                pause = min(2 * pause, LONGEST_PAUSE)
+        except BaseException:
+            await link.disconnect()  # a reply may still be on its way
+            raise
+        finally:
+            self.pool.release(link)
+
+    def _explain(self, error: redis.RedisError, in_doubt: bool) -> errors.RedisError:
+        where, cause = f"Redis at {self.address}", str(error).rstrip(".")
+        if in_doubt:
+            return errors.OutcomeUnknown(
+                f"{where} stopped answering ({cause}). The outcome is unknown: the call may have taken "
+                "effect, so repeat it only if doing it twice is harmless."
+            )
+        if isinstance(error, redis.AuthenticationError):
+            return errors.RedisRefused(f"{where} refused the user name or password. Check TOWLINE_URL.")
+        if isinstance(error, redis.exceptions.NoPermissionError) or "ACL failure" in cause:
+            return errors.RedisRefused(
+                f"{where} refused access to {self.prefix}* ({cause}). Check TOWLINE_NAMESPACE and the user's ACL."
+            )
+        if isinstance(error, redis.OutOfMemoryError):
+            return errors.RedisFull(
+                f"{where} is out of memory, and nothing was written. Let workers drain it, or raise maxmemory."
+            )
+        if cause.startswith("TOWLINE_FORMAT"):
+            return errors.FormatMismatch(
+                f"{where} holds format {cause.split()[1]}, and this release reads format {wire.FORMAT}. "
+                "Upgrade towline."
+            )
+        if _may_pass(error):
+            return errors.RedisUnavailable(
+                f"{where} is unavailable ({cause}), and nothing was written. Check TOWLINE_URL and that it is up."
+            )
+        return errors.RedisError(f"{where} answered with an error: {cause}.")
+
+
+async def _ask(link: Link, command: Command, script: scripts.Script | None) -> Any:
+    try:
+        return await link.ask(command)
+    except redis.exceptions.NoScriptError:
+        assert script is not None
+        await link.ask((b"SCRIPT", b"LOAD", script.source))
+        return await link.ask(command)
+
+
+def _reply_was_lost(error: redis.RedisError) -> bool:
+    answered = isinstance(error, redis.BusyLoadingError | redis.AuthenticationError)
+    return isinstance(error, redis.ConnectionError | redis.TimeoutError) and not answered
+
+
+def _may_pass(error: redis.RedisError) -> bool:
+    if isinstance(error, redis.AuthenticationError):
+        return False
+    passing = (
+        redis.ConnectionError | redis.TimeoutError | redis.ReadOnlyError | redis.exceptions.MasterDownError
+    )
+    return isinstance(error, passing) or str(error).startswith("BUSY")

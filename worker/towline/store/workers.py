@@ -1,0 +1,123 @@
+"""A worker's side of the store: heartbeats, and the exchange of results for claims."""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from towline import units, wire
+from towline.claims import Claim, Delivery, Lineage, Outcome
+from towline.records import WorkerInfo, WorkerStatus
+from towline.store.section import Section, encode
+
+Fate = Literal["crashed", "timed_out"]
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """What a worker sends. Sending the same offer again is safe, and gets the same claims."""
+
+    worker: str
+    number: int  # rises with each new offer
+    succeeded: Sequence[bytes] = ()
+    outcomes: Sequence[tuple[Claim, Outcome]] = ()
+    queues: Sequence[str] | None = None  # None for every queue
+    wanted: int = 0
+    watched: Sequence[bytes] = ()  # groups to check for a cancel
+
+
+@dataclass(frozen=True, slots=True)
+class Haul:
+    """What it gets back."""
+
+    claims: list[Claim] = field(default_factory=list)
+    halted: frozenset[bytes] = frozenset()  # those of the watched groups that are cancelled
+    exhausted: bool = True  # the queues had no more
+    next_due: float | None = None  # seconds until a delayed job is due
+    lost: bool = False  # the worker was taken for dead: nothing was settled
+
+
+def heartbeat_interval(retry_after: float) -> float:
+    return min(1.0, retry_after / 5)
+
+
+class Workers(Section):
+    async def heartbeat(
+        self, worker: str, info: WorkerInfo, retry_after: float, *, joining: bool = False
+    ) -> bool:
+        """False if the worker was taken for dead. Also reaps one that has gone silent."""
+        answer = await self._ask(
+            "heartbeat",
+            worker=worker,
+            info=wire.to_json(asdict(info)),
+            retry_after=units.milliseconds(retry_after),
+            interval=units.milliseconds(heartbeat_interval(retry_after)),
+            joining=joining,
+        )
+        return "lost" not in answer
+
+    async def retire(self, worker: str, fates: Mapping[str, Fate]) -> None:
+        await self._ask("retire", worker=worker, fates=fates)
+
+    async def exchange(self, offer: Offer) -> Haul:
+        request = {
+            "worker": offer.worker,
+            "number": offer.number,
+            "outcomes": [_outcome(claim, outcome) for claim, outcome in offer.outcomes] or None,
+            "queues": offer.queues,
+            "wanted": offer.wanted,
+            "watched": [group.decode() for group in offer.watched] or None,
+        }
+        text, entries = await self._transport.script("exchange", encode(request), b" ".join(offer.succeeded))
+        answer = json.loads(text)
+        if "lost" in answer:
+            return Haul(lost=True)
+        lineages = {
+            group.encode(): Lineage(**dict(around)) for group, around in dict(answer["lineages"]).items()
+        }
+        delivery = Delivery(answer["now"], time.monotonic(), lineages)
+        return Haul(
+            claims=[Claim(entry, delivery) for entry in entries],
+            halted=frozenset(group.encode() for group in answer["halted"]),
+            exhausted=answer["exhausted"],
+            next_due=answer["next_due"] / 1000 if "next_due" in answer else None,
+        )
+
+    async def wait_for_work(self, queues: Sequence[str], seconds: float) -> bool:
+        """Blocks until one of the queues may have a job. Only a hint: claim at times without it too."""
+        keys = (f"{self._transport.prefix}queue:{queue}:wake" for queue in queues)
+        return await self._transport.command("BLPOP", *keys, seconds) is not None
+
+    async def statuses(self) -> list[WorkerStatus]:
+        answer = await self._ask("read_workers")
+        return [_status(worker, answer[worker]) for worker in sorted(answer)]
+
+
+def _outcome(claim: Claim, outcome: Outcome) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        "id": claim.id.decode(),
+        "kind": outcome.kind,
+        "delay": units.milliseconds(outcome.delay),
+    }
+    if outcome.kind == "deferred":
+        # Whatever it was sent back for is now judged, and a worker that sends no unknown_since knew it.
+        fields["notes"] = {"verdict": False, "unknown_since": False, **outcome.notes}
+    if "unknown_since" in outcome.notes:
+        fields["job"] = claim.job.decode(errors="replace")[:200]
+    if outcome.failure:
+        fields["failure"] = outcome.failure.to_json()
+    if outcome.traceback:
+        fields["traceback"] = outcome.traceback
+    return fields
+
+
+def _status(worker: str, fields: dict[str, Any]) -> WorkerStatus:
+    info = json.loads(fields["info"])
+    return WorkerStatus(
+        id=worker,
+        info=WorkerInfo(**info | {"queues": tuple(info["queues"])}),
+        claims=fields["claims"],
+        silent_for=fields["silent_for"] / 1000,
+        alive=fields["silent_for"] < fields["retry_after"],
+    )

@@ -1,0 +1,96 @@
+"""How a job is written in Redis.
+
+An entry is one line of seven fields, separated by tabs, which JSON never holds unescaped:
+
+    since  id  group  queue  notes  job  arguments
+
+`since` is when it became due, in Redis's milliseconds. `notes` is a JSON object, empty for a plain job, so
+that Lua decodes nothing on the usual path. Lua never decodes `arguments`. store/lua/lib/jobs.lua is the
+other half of this module.
+"""
+
+import itertools
+import json
+import os
+import secrets
+from collections.abc import Mapping
+from typing import Any, TypedDict
+
+from towline.errors import InvalidArguments
+
+FORMAT = 1
+
+MAX_ARGUMENT_BYTES = 1 << 20
+MAX_ARGUMENT_DEPTH = 64
+
+to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+
+
+class Notes(TypedDict, total=False):
+    """What an entry carries besides its arguments. Times and delays are in milliseconds."""
+
+    delay: int  # wait this long before the first attempt
+    at: int  # or until this time
+    tries: int  # how many are spent
+    tried_at: int  # when the first attempt began
+    crashes: int
+    unknown_since: int  # when a worker first did not know its name
+    verdict: str  # the reason why its last attempt failed, where no worker lived to judge it
+    role: str  # then, catch or finally, for a callback
+    failure: str  # for `catch`: the failure, as JSON
+
+
+def entry(job_id: str, group: str, queue: str, notes: Notes | None, job: str, arguments: bytes) -> bytes:
+    """An entry with `since` left empty, for Redis to stamp."""
+    return f"\t{job_id}\t{group}\t{queue}\t{to_json(notes) if notes else ''}\t{job}\t".encode() + arguments
+
+
+def encode_arguments(job: str, values: Mapping[str, Any]) -> bytes:
+    """For values that are already plain JSON, as a manifest's are."""
+    try:
+        arguments = json.dumps(values, separators=(",", ":"), allow_nan=False, ensure_ascii=False).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidArguments(f"The arguments of {job} cannot travel as JSON: {error}.") from None
+    check_limits(job, arguments)
+    return arguments
+
+
+def check_limits(job: str, arguments: bytes) -> None:
+    if len(arguments) <= 2 * MAX_ARGUMENT_DEPTH:
+        return
+    if len(arguments) > MAX_ARGUMENT_BYTES:
+        raise InvalidArguments(
+            f"The arguments of {job} take {len(arguments):,} bytes, over the limit of 1 MiB. "
+            "Store the data elsewhere and pass its key."
+        )
+    if arguments.count(b"[") + arguments.count(b"{") > MAX_ARGUMENT_DEPTH and _too_deep(arguments):
+        raise InvalidArguments(
+            f"The arguments of {job} nest over {MAX_ARGUMENT_DEPTH} deep. Flatten them, or pass a key."
+        )
+
+
+def _too_deep(arguments: bytes) -> bool:
+    level = [json.loads(arguments)]
+    for _ in range(MAX_ARGUMENT_DEPTH + 1):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+    return bool(level)
+
+
+def new_id() -> str:
+    """Unique across processes, and rising within one, which breaks ties between jobs due together."""
+    return f"{next(_ids):020x}"
+
+
+def _reseed() -> None:
+    global _ids
+    _ids = itertools.count(secrets.randbits(79))
+
+
+_ids: "itertools.count[int]"
+_reseed()
+os.register_at_fork(after_in_child=_reseed)
