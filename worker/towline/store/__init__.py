@@ -4,7 +4,9 @@ Each operation is one coroutine, whatever the transport. A blocking store's coro
 `run_sync` drives them with no event loop.
 """
 
+import asyncio
 import json
+import time
 from collections.abc import Coroutine
 from typing import Any, Self, TypeVar
 
@@ -31,6 +33,7 @@ class Store:
         self, address: Address, namespace: str, *, blocking: bool, patience: float = PATIENCE
     ) -> None:
         self.address = address
+        self._blocking = blocking
         self.namespace = units.key_name("namespace", namespace)
         pool = BlockingPool(address) if blocking or address.in_memory else AsyncioPool(address)
         self._transport = Transport(address, namespace, pool, patience)
@@ -50,7 +53,11 @@ class Store:
         return bool(json.loads(await self._transport.script("tidy"))["chores_due"])
 
     async def sleep(self, seconds: float) -> None:
-        await self._transport.pool.sleep(seconds)
+        """Blocks the thread in a blocking store, and only the task in any other."""
+        if self._blocking:
+            time.sleep(seconds)
+        else:
+            await asyncio.sleep(seconds)
 
     async def close(self) -> None:
         await self._transport.pool.close()

@@ -47,7 +47,7 @@ class Address:
         return connection
 
     def asyncio_connection(self) -> redis.asyncio.Connection:
-        settings = self._asyncio | {"socket_timeout": None}
+        settings: dict[str, Any] = self._asyncio | {"socket_timeout": None}
         connection: redis.asyncio.Connection = settings.pop("connection_class", redis.asyncio.Connection)(
             **settings
         )

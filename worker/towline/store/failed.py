@@ -1,7 +1,5 @@
 """Jobs that have failed for good."""
 
-from collections.abc import AsyncIterator
-
 from towline.errors import NotFound, NotRetryable
 from towline.records import FailedJob, Failure, from_milliseconds
 from towline.store.section import Section, encode
@@ -13,13 +11,15 @@ class FailedJobs(Section):
             return _failed_job(*row)
         raise _not_found(job_id)
 
-    async def each(self, queue: str) -> AsyncIterator[FailedJob]:
-        """Newest first."""
-        offset = 0
-        while page := await self._transport.script("read_failed", encode({"queue": queue, "offset": offset})):
-            offset += len(page)
-            for row in page:
-                yield _failed_job(*row)
+    async def newest(self, queue: str, limit: int, offset: int = 0) -> list[FailedJob]:
+        found: list[FailedJob] = []
+        while len(found) < limit:
+            request = {"queue": queue, "offset": offset + len(found), "count": min(200, limit - len(found))}
+            page = await self._transport.script("read_failed", encode(request))
+            if not page:
+                break
+            found += (_failed_job(*row) for row in page)
+        return found
 
     async def retry(self, job_id: str) -> None:
         await self._resolve(job_id, retry=True)

@@ -14,7 +14,7 @@ import redis.asyncio
 from towline import wire
 from towline.store.address import Address
 
-Command = tuple[bytes | str | int | float, ...]
+Command = tuple[Any, ...]
 
 MAX_LINKS_PER_LOOP = 32
 

@@ -18,7 +18,7 @@ TENANT_COMMANDS = """
 
 class Server(Section):
     async def eviction_policy(self) -> str | None:
-        """The policy if this server may evict keys, and with them jobs. Reads INFO, as CONFIG is often off."""
+        """The policy, if this server may evict keys. Reads INFO, since CONFIG is often turned off."""
         if self._transport.address.in_memory:
             return None
         info: bytes = await self._transport.command("INFO", "memory")

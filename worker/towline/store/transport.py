@@ -83,11 +83,13 @@ class Transport:
             return errors.RedisRefused(f"{where} refused the user name or password. Check TOWLINE_URL.")
         if isinstance(error, redis.exceptions.NoPermissionError) or "ACL failure" in cause:
             return errors.RedisRefused(
-                f"{where} refused access to {self.prefix}* ({cause}). Check TOWLINE_NAMESPACE and the user's ACL."
+                f"{where} refused access to {self.prefix}* ({cause}). "
+                "Check TOWLINE_NAMESPACE and the user's ACL."
             )
         if isinstance(error, redis.OutOfMemoryError):
             return errors.RedisFull(
-                f"{where} is out of memory, and nothing was written. Let workers drain it, or raise maxmemory."
+                f"{where} is out of memory, and nothing was written. "
+                "Let workers drain it, or raise maxmemory."
             )
         if cause.startswith("TOWLINE_FORMAT"):
             return errors.FormatMismatch(
@@ -96,7 +98,8 @@ class Transport:
             )
         if _may_pass(error):
             return errors.RedisUnavailable(
-                f"{where} is unavailable ({cause}), and nothing was written. Check TOWLINE_URL and that it is up."
+                f"{where} is unavailable ({cause}), and nothing was written. "
+                "Check TOWLINE_URL and that it is up."
             )
         return errors.RedisError(f"{where} answered with an error: {cause}.")
 

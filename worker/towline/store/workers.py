@@ -35,6 +35,7 @@ class Haul:
     halted: frozenset[bytes] = frozenset()  # those of the watched groups that are cancelled
     exhausted: bool = True  # the queues had no more
     next_due: float | None = None  # seconds until a delayed job is due
+    chores_due: bool = False  # which may make more jobs ready
     lost: bool = False  # the worker was taken for dead: nothing was settled
 
 
@@ -81,6 +82,7 @@ class Workers(Section):
             claims=[Claim(entry, delivery) for entry in entries],
             halted=frozenset(group.encode() for group in answer["halted"]),
             exhausted=answer["exhausted"],
+            chores_due=answer["chores_due"],
             next_due=answer["next_due"] / 1000 if "next_due" in answer else None,
         )
 

@@ -2,9 +2,11 @@
 -- Settles what a worker has finished, then claims what comes next.
 -- Request: worker, number (of this exchange), outcomes, queues (in priority order; absent for every queue,
 --   oldest first), wanted, watched (groups to check for a cancel). Blob: the ids of jobs that succeeded.
--- Reply: the answer (lost, or now, claimed, lineages, halted, exhausted and next_due), then the entries.
+-- Reply: the answer (lost, or now, claimed, lineages, halted, exhausted, next_due and chores_due), then the
+--   entries.
 local keys = require("keys")
 local call = require("call")
+local chores = require("chores")
 local queues = require("queues")
 local groups = require("groups")
 local places = require("places")
@@ -65,6 +67,7 @@ local function exchange(request)
   return {
     now = call.now, claimed = table.concat(haul.ids, " "), lineages = haul:lineages(),
     halted = halted_among(request.watched or {}), exhausted = haul.room > 0, next_due = next_due,
+    chores_due = haul.room > 0 and chores.next_due() ~= nil,
   }
 end
 

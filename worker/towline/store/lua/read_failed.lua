@@ -1,5 +1,5 @@
 #!lua flags=no-writes
--- Request: id; or queue and offset, for a page of its failed jobs, newest first.
+-- Request: id; or queue, offset and count, for a page of its failed jobs, newest first.
 -- Reply: for each, its record, when it failed, and its traceback.
 local keys = require("keys")
 local call = require("call")
@@ -20,7 +20,8 @@ return call.read(function(request)
     return { job and row(job.queue, job.id) }
   end
   local page, budget = {}, Budget.new()
-  for index, id in ipairs(redis.call("ZREVRANGE", keys.failed(request.queue), request.offset, request.offset + 199)) do
+  local ids = redis.call("ZREVRANGE", keys.failed(request.queue), request.offset, request.offset + request.count - 1)
+  for index, id in ipairs(ids) do
     if budget:spent() then break end
     page[index] = row(request.queue, id)
     budget:spend_on(page[index][1])

@@ -1,0 +1,193 @@
+"""The application: where jobs are defined and enqueued. Each call that does I/O has an `a` twin."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ParamSpec, TypeVar, overload
+
+from towline.client import Client
+from towline.execution.drain import Drainer
+from towline.failed import FailedJobs
+from towline.handles import BatchHandle, ChainHandle
+from towline.jobs import Job
+from towline.plans import DEFAULT_QUEUE, Batch, Call, Chain, Plan, Route
+from towline.records import QueueStatus, Receipt
+from towline.registry import Definition, FailureHook, Hook, Middleware, Registry
+from towline.store import Store, run_sync
+from towline.units import Duration
+
+P = ParamSpec("P")
+R = TypeVar("R")
+H = TypeVar("H", bound=Hook)
+F = TypeVar("F", bound=FailureHook)
+
+Enqueued = Receipt | BatchHandle | ChainHandle
+
+
+class App:
+    """Connects on first use, to `url` and `namespace`, or else to TOWLINE_URL and TOWLINE_NAMESPACE.
+
+    `middleware` wraps every job. `max_pending` bounds the queues that this application enqueues to.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        namespace: str | None = None,
+        *,
+        middleware: Sequence[Middleware] = (),
+        max_pending: int | None = None,
+    ) -> None:
+        self.client = Client(url, namespace, max_pending)
+        self.registry = Registry()
+        self.failed = FailedJobs(self.client)
+        self._middleware = tuple(middleware)
+        self._drainer = Drainer(self.registry, self.client)
+
+    @overload
+    def job(self, function: Callable[P, R], /) -> Job[P, R]: ...
+    @overload
+    def job(
+        self,
+        /,
+        *,
+        name: str | None = ...,
+        queue: str = ...,
+        tries: int = ...,
+        backoff: Duration | Sequence[Duration] = ...,
+        timeout: Duration = ...,
+        retry_for: Duration | None = ...,
+        middleware: Sequence[Middleware] = ...,
+    ) -> Callable[[Callable[P, R]], Job[P, R]]: ...
+    def job(
+        self,
+        function: Callable[..., Any] | None = None,
+        /,
+        *,
+        name: str | None = None,
+        queue: str = DEFAULT_QUEUE,
+        tries: int = 1,
+        backoff: Duration | Sequence[Duration] = 0,
+        timeout: Duration = 600,
+        retry_for: Duration | None = None,
+        middleware: Sequence[Middleware] = (),
+    ) -> Any:
+        """Makes a function a job. It may run more than once after a fault, so keep it idempotent."""
+
+        def define(function: Callable[P, R]) -> Job[P, R]:
+            if not callable(function):
+                raise TypeError(f"@app.job got {function!r}, not a function. Give options by name.")
+            route = Route(fallback_queue=queue)
+            definition = Definition(
+                function,
+                name=function.__name__ if name is None else name,
+                tries=tries,
+                backoff=backoff,
+                timeout=timeout,
+                retry_for=retry_for,
+                middleware=(*self._middleware, *middleware),
+            )
+            self.registry.add(definition)
+            return Job(definition, route, self.client)
+
+        return define if function is None else define(function)
+
+    def on_startup(self, hook: H) -> H:
+        """Runs once in each process that runs jobs, before it claims any."""
+        self.registry.on_startup.append(hook)
+        return hook
+
+    def on_shutdown(self, hook: H) -> H:
+        self.registry.on_shutdown.append(hook)
+        return hook
+
+    def on_failure(self, hook: F) -> F:
+        """Sees every final failure, timeouts and lost workers included."""
+        self.registry.on_failure.append(hook)
+        return hook
+
+    @overload
+    def enqueue(self, plan: Call) -> Receipt: ...
+    @overload
+    def enqueue(self, plan: Batch) -> BatchHandle: ...
+    @overload
+    def enqueue(self, plan: Chain) -> ChainHandle: ...
+    @overload
+    def enqueue(self, plan: Plan) -> Enqueued: ...
+    def enqueue(self, plan: Plan) -> Enqueued:
+        return run_sync(self._enqueue(self.client.blocking, plan))
+
+    @overload
+    async def aenqueue(self, plan: Call) -> Receipt: ...
+    @overload
+    async def aenqueue(self, plan: Batch) -> BatchHandle: ...
+    @overload
+    async def aenqueue(self, plan: Chain) -> ChainHandle: ...
+    @overload
+    async def aenqueue(self, plan: Plan) -> Enqueued: ...
+    async def aenqueue(self, plan: Plan) -> Enqueued:
+        return await self._enqueue(self.client.asyncio, plan)
+
+    def enqueue_many(self, calls: Iterable[Call]) -> list[Receipt]:
+        """Enqueues independent jobs, a thousand to a round trip."""
+        return run_sync(self.client.blocking.queues.enqueue(_as_calls(calls), self.client.limit))
+
+    async def aenqueue_many(self, calls: Iterable[Call]) -> list[Receipt]:
+        return await self.client.asyncio.queues.enqueue(_as_calls(calls), self.client.limit)
+
+    def find_batch(self, batch_id: str) -> BatchHandle:
+        """Does no I/O: the handle's methods raise NotFound if there is no such batch."""
+        return BatchHandle(self.client, batch_id)
+
+    def find_chain(self, chain_id: str) -> ChainHandle:
+        return ChainHandle(self.client, chain_id)
+
+    def drain(self, *queues: str, raise_errors: bool = False) -> int:
+        """Runs every due job here, in order, those that they enqueue too. Returns how many ran."""
+        return self._drainer.drain(queues, raise_errors)
+
+    async def adrain(self, *queues: str, raise_errors: bool = False) -> int:
+        return await self._drainer.adrain(queues, raise_errors)
+
+    def has_due_jobs(self, *queues: str) -> bool:
+        return any(queue.runnable for queue in run_sync(_statuses(self.client.blocking, queues)))
+
+    async def ahas_due_jobs(self, *queues: str) -> bool:
+        return any(queue.runnable for queue in await _statuses(self.client.asyncio, queues))
+
+    def pending_count(self, *queues: str) -> int:
+        """How many jobs wait in the queues, now or for later."""
+        return sum(queue.pending for queue in run_sync(_statuses(self.client.blocking, queues)))
+
+    async def apending_count(self, *queues: str) -> int:
+        return sum(queue.pending for queue in await _statuses(self.client.asyncio, queues))
+
+    def close(self) -> None:
+        """Runs the shutdown hooks if `drain` ran the startup ones, and closes idle connections."""
+        self._drainer.close()
+        if self.client.opened:
+            run_sync(self.client.blocking.close())
+
+    async def aclose(self) -> None:
+        await self._drainer.aclose()
+        if self.client.opened:
+            await self.client.asyncio.close()
+            await self.client.blocking.close()
+
+    async def _enqueue(self, store: Store, plan: Plan) -> Enqueued:
+        if isinstance(plan, Batch):
+            return self.find_batch(await store.groups.submit(plan, self.client.limit))
+        if isinstance(plan, Chain):
+            return self.find_chain(await store.groups.submit(plan, self.client.limit))
+        return (await store.queues.enqueue(_as_calls([plan]), self.client.limit))[0]
+
+
+async def _statuses(store: Store, queues: Sequence[str]) -> Iterable[QueueStatus]:
+    return (await store.queues.statuses(queues or None)).values()
+
+
+def _as_calls(plans: Iterable[object]) -> list[Call]:
+    calls = []
+    for plan in plans:
+        if not isinstance(plan, Call):
+            raise TypeError(f"{plan!r:.80} is not a call. Make one with job.bind(...).")
+        calls.append(plan)
+    return calls

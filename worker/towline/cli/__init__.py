@@ -1,0 +1,18 @@
+"""The `towline` command. Each command parses, calls and prints, and imports what it needs only when run."""
+
+import sys
+
+import cyclopts
+
+from towline.cli import worker
+from towline.errors import TowlineError
+
+cli = cyclopts.App(name="towline", help="Run and steer Towline's job queues.")
+cli.command(worker.worker)
+
+
+def main() -> None:
+    try:
+        cli()
+    except (TowlineError, ValueError) as error:
+        sys.exit(f"towline: {error}")

@@ -1,0 +1,73 @@
+"""`towline worker`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from towline import logs
+from towline.plans import DEFAULT_QUEUE
+from towline.worker.settings import APP_FAILED, Settings, WindowStrategy
+
+
+def worker(
+    app: str,
+    /,
+    *,
+    queue: Annotated[tuple[str, ...], Parameter(negative=())] = (DEFAULT_QUEUE,),
+    concurrency: int = 8,
+    retry_after: float = 15,
+    drain_seconds: float = 600,
+    window_strategy: WindowStrategy = "Adaptive",
+    state_dir: Path | None = None,
+    probe_port: int | None = None,
+    pool: str = "",
+    revision: str = "",
+) -> None:
+    """Run an application's jobs until SIGTERM. Exits with 3 if the application does not load.
+
+    Parameters
+    ----------
+    app
+        The application, as in shop.jobs:app. Its Redis is its own url=, or else TOWLINE_URL.
+    queue
+        A queue to serve. Repeat it for several, in priority order.
+    concurrency
+        How many jobs run at once.
+    retry_after
+        Seconds of silence after which this worker's jobs go to others.
+    drain_seconds
+        Seconds that running jobs may take to finish after SIGTERM.
+    window_strategy
+        Adaptive claims about 20 ms of work ahead. Strict claims only into a free slot.
+    state_dir
+        A folder that outlives this process, so that a restart gives its jobs back at once.
+    probe_port
+        Serve /healthz and /readyz on this port.
+    pool
+        The Queue resource that this worker belongs to. The operator sets it.
+    revision
+        The revision of that Queue's pod template. The operator sets it.
+    """
+    from towline.worker.life import AppFailed
+    from towline.worker.supervisor import Supervisor
+
+    settings = Settings(
+        app=app,
+        queues=tuple(dict.fromkeys(queue)),
+        concurrency=concurrency,
+        retry_after=retry_after,
+        drain_seconds=drain_seconds,
+        window_strategy=window_strategy,
+        state_dir=state_dir,
+        probe_port=probe_port,
+        pool=pool,
+        revision=revision,
+    )
+    logs.configure()
+    try:
+        Supervisor(settings).run()
+    except AppFailed as error:
+        print(" ".join(str(error).split()), file=sys.stderr)
+        sys.exit(APP_FAILED)

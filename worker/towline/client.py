@@ -1,0 +1,52 @@
+"""An application's connection to its namespace, opened on first use."""
+
+import os
+import threading
+from functools import cached_property
+
+from towline import units
+from towline.errors import TowlineError
+from towline.store import Store
+
+MEMORY_MAX_PENDING = 1000
+
+
+class Client:
+    def __init__(self, url: str | None, namespace: str | None, max_pending: int | None) -> None:
+        self._url = url
+        self._namespace = namespace
+        self._max_pending = None if max_pending is None else units.count("max_pending", max_pending)
+        self._opening = threading.Lock()  # two threads must not each make a memory:// of their own
+        self._blocking: Store | None = None
+
+    @property
+    def url(self) -> str:
+        if url := self._url or os.environ.get("TOWLINE_URL"):
+            return url
+        raise TowlineError(
+            "No Redis is set. Set TOWLINE_URL, as the Secret towline-redis does, or give App(url=...). "
+            'For tests, "memory://" needs no server.'
+        )
+
+    @property
+    def namespace(self) -> str:
+        return self._namespace or os.environ.get("TOWLINE_NAMESPACE", "").strip() or "default"
+
+    @cached_property
+    def blocking(self) -> Store:
+        with self._opening:
+            self._blocking = self._blocking or Store.open(self.url, self.namespace, blocking=True)
+            return self._blocking
+
+    @cached_property
+    def asyncio(self) -> Store:
+        return Store(self.blocking.address, self.blocking.namespace, blocking=False)
+
+    @cached_property
+    def limit(self) -> int | None:
+        """This producer's own bound on a queue."""
+        return self._max_pending or (MEMORY_MAX_PENDING if self.blocking.address.in_memory else None)
+
+    @property
+    def opened(self) -> bool:
+        return self._blocking is not None

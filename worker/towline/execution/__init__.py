@@ -1,0 +1,1 @@
+"""Running one job, wherever that happens: in a worker or in `drain()`."""

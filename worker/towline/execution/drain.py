@@ -1,0 +1,152 @@
+"""Runs due jobs in the calling process, one at a time."""
+
+import asyncio
+import contextvars
+import itertools
+import socket
+import threading
+import time
+from collections.abc import Sequence
+
+from towline import units, wire
+from towline.claims import Claim, Outcome
+from towline.client import Client
+from towline.context import Site
+from towline.errors import TowlineError
+from towline.execution.attempt import attempt
+from towline.execution.hooks import Hooks
+from towline.execution.loop import run_on, start_loop
+from towline.heartbeat import Heartbeat
+from towline.records import WorkerInfo
+from towline.registry import Registry
+from towline.store import Haul, Offer, run_sync
+
+RETRY_AFTER = 15
+
+
+class Drainer:
+    """An application's drains, which share one run of its startup hooks and one event loop."""
+
+    def __init__(self, registry: Registry, client: Client) -> None:
+        self._registry = registry
+        self._client = client
+        self._lock = threading.RLock()
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._started = False
+
+    def drain(self, queues: Sequence[str], raise_errors: bool) -> int:
+        return self._run(Drain(self._registry, self._client, self._own_loop(), queues, raise_errors))
+
+    async def adrain(self, queues: Sequence[str], raise_errors: bool) -> int:
+        drain = Drain(self._registry, self._client, asyncio.get_running_loop(), queues, raise_errors)
+        try:
+            return await asyncio.to_thread(self._run, drain)
+        finally:
+            drain.stopping = True
+
+    def close(self) -> None:
+        if self._started:
+            self._shut_down(self._own_loop())
+        if loop := self._loop:
+            self._loop = None
+            loop.call_soon_threadsafe(loop.stop)
+
+    async def aclose(self) -> None:
+        await asyncio.to_thread(self._shut_down, asyncio.get_running_loop())
+        self.close()
+
+    def _own_loop(self) -> asyncio.AbstractEventLoop:
+        with self._lock:
+            self._loop = self._loop or start_loop()
+            return self._loop
+
+    def _run(self, drain: "Drain") -> int:
+        with self._lock:
+            if not self._started:
+                drain.hooks.startup()
+                self._started = True
+        return drain.run()
+
+    def _shut_down(self, loop: asyncio.AbstractEventLoop) -> None:
+        with self._lock:
+            if self._started:
+                self._started = False
+                Hooks(self._registry, loop).shutdown()
+
+
+class Drain:
+    """One drain. To Redis it is a worker with one slot."""
+
+    def __init__(
+        self,
+        registry: Registry,
+        client: Client,
+        loop: asyncio.AbstractEventLoop,
+        queues: Sequence[str],
+        raise_errors: bool,
+    ) -> None:
+        self.hooks = Hooks(registry, loop)
+        self.stopping = False
+        self._jobs = registry.jobs
+        self._store = client.blocking
+        self._loop = loop
+        self._queues = tuple(units.key_name("queue", queue) for queue in queues)
+        self._raise_errors = raise_errors
+        self._site = Site(client, wire.new_id(), socket.gethostname())
+        self._numbers = itertools.count(1)
+
+    def run(self) -> int:
+        info = WorkerInfo(self._site.pod, self._queues)
+        heartbeat = Heartbeat(self._store, self._site.worker, info, RETRY_AFTER).start()
+        try:
+            return self._run_due_jobs()
+        finally:
+            heartbeat.stop()
+            run_sync(self._store.workers.retire(self._site.worker, {}))  # hands back an interrupted job
+
+    def _run_due_jobs(self) -> int:
+        ran = 0
+        haul = self._exchange(wanted=1)
+        while not self.stopping and (haul.claims or not haul.exhausted):
+            if not haul.claims:
+                haul = self._exchange(wanted=1)
+                continue
+            claim = haul.claims[0]
+            outcome = self._attempt(claim)
+            ran += claim.job in self._jobs
+            if outcome and outcome.error and self._raise_errors:
+                self._exchange(claim, outcome, wanted=0)
+                raise outcome.error
+            haul = self._exchange(claim, outcome, wanted=1)
+        return ran
+
+    def _attempt(self, claim: Claim) -> Outcome | None:
+        job = self._jobs.get(claim.job)
+        work = attempt(claim, job, self._site, time.monotonic())
+        if job and job.is_async:
+            outcome = run_on(self._loop, work)
+        else:
+            outcome = contextvars.copy_context().run(run_sync, work)
+        if outcome:
+            if isinstance(outcome.error, KeyboardInterrupt):
+                raise outcome.error
+            self.hooks.report(claim, outcome)
+        return outcome
+
+    def _exchange(self, claim: Claim | None = None, outcome: Outcome | None = None, *, wanted: int) -> Haul:
+        """Settles the claim, if any. Before it reports that nothing is due, it does the due chores."""
+        offer = Offer(
+            self._site.worker,
+            next(self._numbers),
+            succeeded=[claim.id] if claim and not outcome else (),
+            outcomes=[(claim, outcome)] if claim and outcome else (),
+            queues=self._queues or None,
+            wanted=wanted,
+        )
+        haul = run_sync(self._store.workers.exchange(offer))
+        if haul.lost:
+            raise TowlineError("This drain was silent for too long and lost its job to another. Drain again.")
+        if haul.chores_due and not haul.claims:
+            run_sync(self._store.tidy())
+            return Haul(exhausted=False)
+        return haul

@@ -1,0 +1,62 @@
+"""Keeps a worker's claims alive from a thread, and does the namespace's chores between beats."""
+
+import logging
+import threading
+import time
+from typing import Self
+
+from towline.errors import RedisError
+from towline.records import WorkerInfo
+from towline.store import Store, heartbeat_interval, run_sync
+
+logger = logging.getLogger("towline")
+
+
+class Heartbeat:
+    def __init__(self, store: Store, worker: str, info: WorkerInfo, retry_after: float) -> None:
+        self.lost = False  # Redis took this worker for dead
+        self._store = store
+        self._worker = worker
+        self._info = info
+        self._retry_after = retry_after
+        self._due = threading.Event()
+        self._stopped = False
+
+    def start(self) -> Self:
+        """Joins the namespace's workers. Raises if Redis is away, and may then be called again."""
+        run_sync(self._store.workers.heartbeat(self._worker, self._info, self._retry_after, joining=True))
+        threading.Thread(target=self._run, name="towline-heartbeat", daemon=True).start()
+        return self
+
+    def update(self, info: WorkerInfo) -> None:
+        self._info = info
+        self._due.set()
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._due.set()
+
+    def _run(self) -> None:
+        interval, failing = heartbeat_interval(self._retry_after), False
+        next_beat = time.monotonic() + interval
+        while not self.lost:
+            self._due.wait(next_beat - time.monotonic())
+            self._due.clear()
+            if self._stopped:
+                return
+            next_beat = time.monotonic() + interval
+            try:
+                self._beat(chores_until=next_beat - interval / 2)
+            except RedisError as error:
+                if not failing:
+                    logger.warning("%s The worker keeps its results and tries again.", error)
+                failing = True
+            else:
+                if failing:
+                    logger.info("Redis answers again.")
+                failing = False
+
+    def _beat(self, chores_until: float) -> None:
+        self.lost = not run_sync(self._store.workers.heartbeat(self._worker, self._info, self._retry_after))
+        while run_sync(self._store.tidy()) and time.monotonic() < chores_until:
+            pass

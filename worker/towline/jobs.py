@@ -1,0 +1,59 @@
+"""A job as its application sees it: a function that can also be bound and enqueued."""
+
+import copy
+import dataclasses
+import functools
+from datetime import datetime
+from typing import Generic, ParamSpec, Self, TypeVar
+
+from towline import units
+from towline.client import Client
+from towline.plans import Call, Route
+from towline.records import Receipt
+from towline.registry import Definition
+from towline.store import run_sync
+from towline.units import Duration
+
+P = ParamSpec("P")
+R_co = TypeVar("R_co", covariant=True)
+
+
+class Job(Generic[P, R_co]):
+    def __init__(self, definition: Definition, route: Route, client: Client) -> None:
+        functools.update_wrapper(self, definition.function)
+        self.name = definition.name
+        self._definition = definition
+        self._route = route
+        self._client = client
+
+    def __repr__(self) -> str:
+        return f"<Job {self.name}>"
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R_co:
+        """Runs the function here and now, as if it were not a job."""
+        result: R_co = self._definition.function(*args, **kwargs)
+        return result
+
+    def bind(self, /, *args: P.args, **kwargs: P.kwargs) -> Call:
+        """Checks the arguments and returns the call as a value, for a batch, a chain or `enqueue_many`."""
+        codec = self._definition.codec
+        return Call(self.name, codec.encode(codec.check(args, kwargs)), self._route)
+
+    def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Receipt:
+        client = self._client
+        return run_sync(client.blocking.queues.enqueue([self.bind(*args, **kwargs)], client.limit))[0]
+
+    async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Receipt:
+        client = self._client
+        return (await client.asyncio.queues.enqueue([self.bind(*args, **kwargs)], client.limit))[0]
+
+    def using(
+        self, *, queue: str | None = None, delay: Duration | None = None, at: datetime | None = None
+    ) -> Self:
+        """The same job, bound for another queue or a later time."""
+        route = self._route if queue is None else dataclasses.replace(self._route, queue=queue)
+        if delay is not None or at is not None:
+            route = dataclasses.replace(route, delay=units.seconds("delay", delay or 0), at=at)
+        routed = copy.copy(self)
+        routed._route = route
+        return routed

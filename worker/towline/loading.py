@@ -1,0 +1,28 @@
+"""Finds the application that `module:attribute` names."""
+
+import importlib
+import sys
+from pathlib import Path
+
+from towline.app import App
+from towline.errors import TowlineError
+
+
+def load_app(path: str) -> App:
+    """Looks in the working directory first, as `python -m` does."""
+    module_name, _, attribute = path.partition(":")
+    if not all(part.isidentifier() for part in [*module_name.split("."), attribute]):
+        raise TowlineError(f"{path!r} does not name an application. Write it as in shop.jobs:app.")
+    sys.path.insert(0, str(Path.cwd()))
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        if not f"{module_name}.".startswith(f"{error.name}."):
+            raise
+        raise TowlineError(
+            f"No module named {error.name!r} is in {Path.cwd()} or installed. Check the name and the image."
+        ) from None
+    app = getattr(module, attribute, None)
+    if not isinstance(app, App):
+        raise TowlineError(f"{module_name} has no towline.App named {attribute!r}. Check the name after ':'.")
+    return app

@@ -1,0 +1,67 @@
+"""What an application has defined: its jobs, its middleware and its hooks."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Any
+
+from towline import units
+from towline.arguments import Codec
+from towline.context import RunningJob
+from towline.records import Failure
+from towline.units import Duration
+
+Middleware = Callable[[RunningJob], AbstractContextManager[Any] | AbstractAsyncContextManager[Any]]
+Hook = Callable[[], object]
+FailureHook = Callable[[Failure], object]
+
+
+class Definition:
+    """A job's function and its settings, checked."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        name: str,
+        tries: int,
+        backoff: Duration | Sequence[Duration],
+        timeout: Duration,
+        retry_for: Duration | None,
+        middleware: Sequence[Middleware],
+    ) -> None:
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise TypeError(f"Job {name} is a generator, so its body would never run. Remove the yield.")
+        self.function = function
+        self.name = units.job_name(name)
+        self.is_async = inspect.iscoroutinefunction(function)
+        self.codec = Codec(name, function)
+        self.tries = units.count("tries", tries)
+        waits = backoff if isinstance(backoff, Sequence) else [backoff]
+        self.backoff = tuple(units.seconds("backoff", wait) for wait in waits) or (0.0,)
+        self.timeout = units.seconds("timeout", timeout, positive=True)
+        self.retry_for = None if retry_for is None else units.seconds("retry_for", retry_for, positive=True)
+        self.middleware = tuple(middleware)
+        for layer in self.middleware:
+            if not callable(layer):
+                raise TypeError(f"middleware={layer!r} is not callable. Give a function of the running job.")
+
+    def wait_after(self, tries: int) -> float:
+        return self.backoff[min(tries, len(self.backoff)) - 1]
+
+
+@dataclass(slots=True)
+class Registry:
+    jobs: dict[bytes, Definition] = field(default_factory=dict)  # by name, as it stands in an entry
+    on_startup: list[Hook] = field(default_factory=list)
+    on_shutdown: list[Hook] = field(default_factory=list)
+    on_failure: list[FailureHook] = field(default_factory=list)
+
+    def add(self, job: Definition) -> None:
+        if other := self.jobs.get(job.name.encode()):
+            raise ValueError(
+                f"Two jobs are named {job.name!r}, in {other.function.__module__} and "
+                f"{job.function.__module__}. Give one of them name=."
+            )
+        self.jobs[job.name.encode()] = job

@@ -1,0 +1,122 @@
+"""The process that loads the application and runs its jobs. The supervisor starts it."""
+
+import asyncio
+import gc
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+import traceback
+from multiprocessing.connection import Connection
+from typing import NoReturn
+
+from towline import logs
+from towline.app import App
+from towline.context import Site
+from towline.errors import TowlineError
+from towline.execution import policy
+from towline.execution.hooks import Hooks
+from towline.execution.loop import start_loop
+from towline.loading import load_app
+from towline.store import Store
+from towline.worker.channel import Channel, Message
+from towline.worker.pump import ClaimsLost, Pump
+from towline.worker.slots import Slots
+from towline.worker.table import SlotTable
+from towline.worker.window import Window
+
+
+class Child:
+    def __init__(self, channel: Channel, table: SlotTable, settings: Message) -> None:
+        self._channel = channel
+        self._table = table
+        self._settings = settings
+        self._told = threading.Event()  # to start or to stop
+        self._stopping = False
+        self._slots: Slots | None = None
+        self._pump: Pump | None = None
+
+    def run(self) -> int:
+        threading.Thread(target=self._obey, name="towline-channel", daemon=True).start()
+        loop = start_loop()
+        try:
+            app = self._load(loop)
+        except BaseException as error:
+            expected = isinstance(error, TowlineError)
+            if not expected:
+                print(policy.format_traceback(error), file=sys.stderr, flush=True)
+            summary = str(error) if expected else "".join(traceback.format_exception_only(error)).strip()
+            self._channel.send("failed", error=policy.printable(summary[:2000]))
+            return 1
+
+        self._pump = self._assemble(app, loop)
+        gc.freeze()  # what is loaded by now lives for good, so collections need not walk it
+        self._channel.send("ready", url=app.client.url, namespace=app.client.namespace)
+        self._told.wait()
+        try:
+            if not self._stopping:
+                self._pump.run()
+        except ClaimsLost:
+            self._channel.send("lost")
+            return 1
+        Hooks(app.registry, loop).shutdown()
+        self._channel.send("done")
+        return 0
+
+    def _load(self, loop: asyncio.AbstractEventLoop) -> App:
+        app = load_app(self._settings["app"])
+        if app.client.blocking.address.in_memory:
+            raise TowlineError(
+                "memory:// lives inside one process. Give a worker a Redis, or use app.drain()."
+            )
+        for job in app.registry.jobs.values():
+            job.codec.prepare()
+        Hooks(app.registry, loop).startup()
+        return app
+
+    def _assemble(self, app: App, loop: asyncio.AbstractEventLoop) -> Pump:
+        worker = self._settings["worker"]
+        window = Window(adaptive=self._settings["window_strategy"] == "Adaptive")
+        site = Site(app.client, worker, socket.gethostname())
+        self._slots = Slots(self._settings["concurrency"], window, self._table, app.registry, site, loop)
+        store = Store(app.client.blocking.address, app.client.namespace, blocking=True)
+        return Pump(store, worker, tuple(self._settings["queues"]), window, self._slots, self._table)
+
+    def _obey(self) -> None:
+        try:
+            while message := self._channel.receive():
+                self._stopping |= message["kind"] != "start"
+                if self._stopping and self._pump:
+                    self._pump.stop()
+                if self._slots:
+                    for job_id in message.get("jobs", ()):
+                        self._slots.time_out(job_id.encode())
+                self._told.set()
+        except EOFError:
+            # With no supervisor there is no heartbeat, so these jobs will be given to another worker.
+            os.killpg(0, signal.SIGKILL)
+
+
+def main() -> NoReturn:
+    channel_descriptor, table_descriptor = map(int, sys.argv[1:])
+    os.set_inheritable(channel_descriptor, False)
+    os.set_inheritable(table_descriptor, False)
+    channel = Channel(Connection(channel_descriptor))
+    logs.configure()
+    code = 1
+    try:
+        code = Child(channel, SlotTable(table_descriptor), channel.receive() or {}).run()
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        logging.shutdown()
+        sys.stdout.flush()
+    if code:
+        os._exit(code)  # jobs may still be running, and must stop now
+    sys.exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,140 @@
+"""One life of the child, from its start until it is dead. Its claims belong to that life alone."""
+
+import dataclasses
+import logging
+import math
+import socket
+import time
+
+from towline import wire
+from towline.errors import TowlineError
+from towline.heartbeat import Heartbeat
+from towline.records import WorkerInfo
+from towline.store import Fate, Store
+from towline.worker.channel import Message
+from towline.worker.process import ChildProcess
+from towline.worker.settings import Settings
+from towline.worker.table import SlotTable
+
+logger = logging.getLogger("towline")
+
+SCAN_INTERVAL = 0.05
+NEIGHBOUR_GRACE = 30  # for the other jobs, after a timeout
+EXIT_GRACE = 5  # to settle and run the shutdown hooks
+
+
+class AppFailed(TowlineError):
+    """The application did not load."""
+
+
+class Life:
+    def __init__(self, settings: Settings, table: SlotTable) -> None:
+        self.worker = wire.new_id()
+        self.store: Store | None = None  # known once the application has said where its Redis is
+        self.over = False
+        self._settings = settings
+        self._table = table
+        self._info = WorkerInfo(
+            socket.gethostname(), settings.queues, settings.concurrency, settings.pool, settings.revision
+        )
+        self._heartbeat: Heartbeat | None = None
+        self._kill_at = math.inf
+        self._overdue: dict[str, float] = {}
+        self._timed_out: set[str] = set()
+        self._crashed = False
+        self._child = ChildProcess(table)
+        self._child.channel.send(
+            "configure",
+            worker=self.worker,
+            app=settings.app,
+            queues=settings.queues,
+            concurrency=settings.concurrency,
+            window_strategy=settings.window_strategy,
+        )
+
+    @property
+    def started(self) -> bool:
+        return self._heartbeat is not None
+
+    @property
+    def stopping(self) -> bool:
+        return self._kill_at < math.inf
+
+    def start(self) -> None:
+        """Lets a loaded child claim. Raises RedisError, and may then be called again."""
+        assert self.store
+        self._table.reset(self.worker)
+        self._table.tick(time.monotonic())
+        self._heartbeat = Heartbeat(self.store, self.worker, self._info, self._settings.retry_after).start()
+        self._child.channel.send("start")
+        logger.info("Taking jobs from %s, %d at once.", ", ".join(self._info.queues), self._info.concurrency)
+
+    def stop(self, grace: float) -> None:
+        if not self.stopping:
+            self._child.channel.send("stop")
+            if self._heartbeat:
+                self._heartbeat.update(dataclasses.replace(self._info, taking_jobs=False))
+        self._kill_at = min(self._kill_at, time.monotonic() + grace)
+
+    def watch(self) -> None:
+        """Waits a moment for the child, and checks on it."""
+        if message := self._child.next_message(SCAN_INTERVAL):
+            self._hear(message)
+        elif self._child.exit_code is not None:
+            self._note_exit(self._child.exit_code)
+        if self.over:
+            return
+        if self._heartbeat and self._heartbeat.lost:
+            self._note_lost()
+        elif time.monotonic() >= self._kill_at:
+            self.over = True
+        elif self.started:
+            self._enforce_timeouts()
+
+    def end(self) -> dict[str, Fate]:
+        """Kills what is left, and says which jobs are to blame."""
+        self._child.kill()
+        if self._heartbeat:
+            self._heartbeat.stop()
+        fates: dict[str, Fate] = dict.fromkeys(self._table.running(), "crashed") if self._crashed else {}
+        return fates | dict.fromkeys(self._timed_out, "timed_out")
+
+    def _hear(self, message: Message) -> None:
+        if message["kind"] == "ready":
+            self.store = Store.open(message["url"], message["namespace"], blocking=True)
+        elif message["kind"] == "done":
+            self.stop(EXIT_GRACE)  # a thread that a job left behind may keep it from exiting
+        elif message["kind"] == "lost":
+            self._note_lost()
+        else:
+            raise AppFailed(f"{self._settings.app} did not load: {message['error']}")
+
+    def _note_lost(self) -> None:
+        logger.error("Redis took this worker for dead and gave its jobs to others. Stopping them here.")
+        self.over = True
+
+    def _note_exit(self, code: int) -> None:
+        cause = f"signal {-code}" if code < 0 else f"exit code {code}"
+        if not (self.store or self.stopping):
+            raise AppFailed(f"{self._settings.app} did not load: its process ended with {cause}.")
+        self.over = True
+        running = self._table.running() if self.started else {}
+        self._crashed = bool(running.keys() - self._timed_out) or not self.stopping
+        if self._crashed:
+            logger.error(
+                "The job process ended with %s. Jobs in it: %s.", cause, ", ".join(running) or "none"
+            )
+
+    def _enforce_timeouts(self) -> None:
+        running, now = self._table.running(), time.monotonic()
+        overdue = {job: deadline for job, deadline in running.items() if deadline < now}
+        # A row may be read while it is written, so believe only what two scans agree on.
+        confirmed = {job for job, _ in overdue.items() & self._overdue.items()} - self._timed_out
+        self._overdue = overdue
+        if confirmed:
+            logger.error("Timed out: %s. The job process restarts after the others.", ", ".join(confirmed))
+            self._timed_out |= confirmed
+            self._child.channel.send("time_out", jobs=list(confirmed))
+            self.stop(NEIGHBOUR_GRACE)
+        if self._timed_out and not running.keys() - self._timed_out:
+            self.stop(EXIT_GRACE)

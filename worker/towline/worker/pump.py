@@ -1,0 +1,170 @@
+"""The child's talk with Redis: each exchange settles what has ended and claims what comes next."""
+
+import dataclasses
+import itertools
+import logging
+import threading
+import time
+
+from towline.claims import HANDED_BACK, Claim
+from towline.errors import RedisError, RedisUnavailable
+from towline.store import Haul, Offer, Store, run_sync
+from towline.worker.slots import Slots
+from towline.worker.table import SlotTable
+from towline.worker.window import Window, take_all
+
+logger = logging.getLogger("towline")
+
+SETTLE_INTERVAL = 0.01
+POLL_INTERVAL = 1.0  # a wake-up is only a hint
+RETRY_PAUSE = 0.25
+MOST_SETTLED = 1000  # in one exchange
+MOST_OUTCOMES = 200
+
+
+class ClaimsLost(Exception):
+    """Redis took this worker for dead, and has given its jobs to others."""
+
+
+class Pump:
+    def __init__(
+        self,
+        store: Store,
+        worker: str,
+        queues: tuple[str, ...],
+        window: Window,
+        slots: Slots,
+        table: SlotTable,
+    ) -> None:
+        self._store = store
+        self._worker = worker
+        self._queues = queues
+        self._window = window
+        self._slots = slots
+        self._table = table
+        self._numbers = itertools.count(1)
+        self._stopping = False
+        self._claim_at = 0.0  # when the queues may next have something
+        self._woken = False
+        self._listen = threading.Event()
+        self._solo: Claim | None = None  # waits for the pod to empty
+        self._solo_running = False
+
+    def stop(self) -> None:
+        self._window.holds.add(self)
+        self._stopping = True
+        self._window.call_pump()
+
+    def run(self) -> None:
+        """Returns after `stop`, once every job that can end has ended and is settled."""
+        threading.Thread(target=self._listen_for_work, name="towline-wake", daemon=True).start()
+        window = self._window
+        while True:
+            now = time.monotonic()
+            self._table.tick(now)
+            was_idle = self._slots.idle  # read first: a slot stores its result before it is free
+            self._hand_back(now)
+            if was_idle and not (window.waiting or window.succeeded or window.outcomes):
+                if self._stopping:
+                    return
+                self._turn_solo(now)
+            self._slots.fill()
+            wanted = self._wanted(now)
+            if window.succeeded or window.outcomes or self._woken or (wanted and now >= self._claim_at):
+                self._exchange(wanted)
+                self._slots.fill()
+                if not window.waiting or len(window.waiting) <= window.low_water or self._backlogged:
+                    continue
+            window.wait_for_call(self._pause(wanted))
+
+    @property
+    def _backlogged(self) -> bool:
+        return len(self._window.succeeded) >= MOST_SETTLED or len(self._window.outcomes) >= MOST_OUTCOMES
+
+    def _wanted(self, now: float) -> int:
+        ahead = self._window.ahead(now)
+        self._window.low_water = ahead // 2 if ahead > 1 else -1
+        if self._stopping or self._solo or self._solo_running:
+            return 0
+        return max(0, self._slots.free + ahead - len(self._window.waiting))
+
+    def _pause(self, wanted: int) -> float:
+        if self._window.waiting or self._stopping:
+            return SETTLE_INTERVAL
+        if not wanted:
+            return POLL_INTERVAL
+        self._listen.set()
+        return self._claim_at - time.monotonic()
+
+    def _hand_back(self, now: float) -> None:
+        if not self._stopping:
+            self._window.hand_back_stale(now)
+            return
+        if self._solo:
+            self._window.outcomes.append((self._solo, HANDED_BACK))
+            self._solo = None
+        self._window.hand_back(lambda _: True)
+
+    def _turn_solo(self, now: float) -> None:
+        """With the pod empty, starts the job that must run alone, or notes that it has ended."""
+        self._solo_running = self._solo is not None
+        if solo := self._solo:
+            self._solo = None
+            solo.delivery = dataclasses.replace(
+                solo.delivery,
+                redis_time=solo.delivery.redis_time + round((now - solo.delivery.local_time) * 1000),
+                local_time=now,
+            )
+            self._window.waiting.append(solo)
+
+    def _exchange(self, wanted: int) -> None:
+        window = self._window
+        self._woken = False
+        outcomes = take_all(window.outcomes, MOST_OUTCOMES)
+        failed = [claim for claim, _ in outcomes if claim in window.holds]
+        watched = (
+            {claim.group for claim in itertools.chain(window.waiting.copy(), failed)} - {b""}
+            if failed
+            else ()
+        )
+        succeeded = take_all(window.succeeded, MOST_SETTLED)
+        haul = self._send(
+            Offer(self._worker, next(self._numbers), succeeded, outcomes, self._queues, wanted, list(watched))
+        )
+        if haul.halted:
+            window.hand_back(lambda claim: claim.group in haul.halted)
+        window.holds.difference_update(failed)
+        if haul.claims and haul.claims[-1].solo:
+            self._solo = haul.claims.pop()
+        window.waiting.extend(haul.claims)
+        if wanted:
+            pause = POLL_INTERVAL if haul.next_due is None else min(POLL_INTERVAL, haul.next_due)
+            self._claim_at = time.monotonic() + pause if haul.exhausted else 0
+        else:
+            self._claim_at = 0
+
+    def _send(self, offer: Offer) -> Haul:
+        """Repeats the offer for as long as it takes, so no result is dropped."""
+        for failures in itertools.count():
+            try:
+                haul = run_sync(self._store.workers.exchange(offer))
+                break
+            except RedisError as error:
+                if failures == 0 and not isinstance(error, RedisUnavailable):  # the supervisor reports those
+                    logger.error("%s The worker keeps its results and tries again.", error)
+                self._table.tick(time.monotonic())
+                time.sleep(RETRY_PAUSE)
+        if haul.lost:
+            raise ClaimsLost
+        return haul
+
+    def _listen_for_work(self) -> None:
+        while self._listen.wait():
+            try:
+                woken = run_sync(self._store.workers.wait_for_work(self._queues, POLL_INTERVAL))
+            except RedisError:
+                time.sleep(RETRY_PAUSE)
+                continue
+            self._listen.clear()
+            self._woken |= woken
+            self._window.call_pump()

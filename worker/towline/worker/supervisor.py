@@ -1,0 +1,101 @@
+"""Runs one life of the child after another, until it is told to stop."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable
+
+from towline.errors import RedisError
+from towline.store import Fate, Store, run_sync
+from towline.worker import probes
+from towline.worker.life import EXIT_GRACE, Life
+from towline.worker.settings import Settings
+from towline.worker.table import SlotTable
+
+logger = logging.getLogger("towline")
+
+RETRY_PAUSE = 0.5
+HUNG_AFTER = 30
+
+
+class Supervisor:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._table = SlotTable.open(settings.state_dir, settings.concurrency)
+        self._signals = 0
+        self._life: Life | None = None
+        self._has_started = False
+        self._last_tick = time.monotonic()
+        self._last_complaint = ""
+        # Dead lives whose claims have yet to go back. The first may be from before a container restart.
+        self._dead: dict[str, dict[str, Fate]] = {}
+        if self._table.worker:
+            self._dead[self._table.worker] = dict.fromkeys(self._table.running(), "crashed")
+
+    def run(self) -> None:
+        signal.signal(signal.SIGTERM, self._on_signal)
+        signal.signal(signal.SIGINT, self._on_signal)
+        if self._settings.probe_port is not None:
+            probes.serve(self._settings.probe_port, {"/healthz": self._is_healthy, "/readyz": self._is_ready})
+        while not self._signals:
+            self._live()
+
+    def _live(self) -> None:
+        life = self._life = Life(self._settings, self._table)
+        try:
+            while not life.over:
+                self._last_tick = time.monotonic()
+                if self._signals:
+                    self._stop(life)
+                elif life.store and not life.started and self._retire_dead(life.store):
+                    self._has_started |= self._try(life.start)
+                life.watch()
+        finally:
+            fates = life.end()
+        if life.store and life.started:
+            self._dead[life.worker] = fates
+            self._retire_dead(life.store)
+
+    def _stop(self, life: Life) -> None:
+        if not life.stopping:
+            logger.info("Stopping. Running jobs have %g s to finish.", self._settings.drain_seconds)
+        if self._signals > 1:
+            life.stop(0)
+        elif not life.started:
+            life.stop(EXIT_GRACE if life.store else 0)
+        else:
+            life.stop(max(self._settings.drain_seconds, 1))  # time to settle what has ended
+
+    def _retire_dead(self, store: Store) -> bool:
+        def retire() -> None:
+            for worker, fates in list(self._dead.items()):
+                run_sync(store.workers.retire(worker, fates))
+                del self._dead[worker]
+
+        return self._try(retire)
+
+    def _try(self, step: Callable[[], None]) -> bool:
+        try:
+            step()
+        except RedisError as error:
+            if str(error) != self._last_complaint:
+                logger.warning("%s", error)
+            self._last_complaint = str(error)
+            time.sleep(RETRY_PAUSE)
+            return False
+        return True
+
+    def _on_signal(self, number: int, _: object) -> None:
+        # Kubernetes may send SIGTERM twice, so only a second Ctrl-C means "now".
+        self._signals = self._signals + 1 if number == signal.SIGINT else max(self._signals, 1)
+
+    def _is_ready(self) -> bool:
+        return self._has_started and not self._signals
+
+    def _is_healthy(self) -> bool:
+        """A running job may stall the child for as long as its timeout allows. Nothing else may."""
+        now, life = time.monotonic(), self._life
+        should_turn = life and life.started and not life.stopping and not self._table.running()
+        return now - self._last_tick < HUNG_AFTER and not (
+            should_turn and now - self._table.last_tick > HUNG_AFTER
+        )
