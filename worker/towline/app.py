@@ -1,6 +1,7 @@
 """The application: where jobs are defined and enqueued. Each call that does I/O has an `a` twin."""
 
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from typing import Any, ParamSpec, TypeVar, overload
 
 from towline.client import Client
@@ -133,6 +134,13 @@ class App:
     async def aenqueue_many(self, calls: Iterable[Call]) -> list[Receipt]:
         return await self.client.asyncio.queues.enqueue(_as_calls(calls), self.client.limit)
 
+    def enqueue_once(self, call: Call, *, name: str, scheduled_at: datetime) -> bool:
+        """Enqueues only for the first caller with this name and time, in any process, and tells it so."""
+        return run_sync(self._enqueue_once(self.client.blocking, call, name, scheduled_at))
+
+    async def aenqueue_once(self, call: Call, *, name: str, scheduled_at: datetime) -> bool:
+        return await self._enqueue_once(self.client.asyncio, call, name, scheduled_at)
+
     def find_batch(self, batch_id: str) -> BatchHandle:
         """Does no I/O: the handle's methods raise NotFound if there is no such batch."""
         return BatchHandle(self.client, batch_id)
@@ -178,6 +186,9 @@ class App:
         if isinstance(plan, Chain):
             return self.find_chain(await store.groups.submit(plan, self.client.limit))
         return (await store.queues.enqueue(_as_calls([plan]), self.client.limit))[0]
+
+    async def _enqueue_once(self, store: Store, call: Call, name: str, scheduled_at: datetime) -> bool:
+        return await store.queues.enqueue_once(_as_calls([call])[0], name, scheduled_at, self.client.limit)
 
 
 async def _statuses(store: Store, queues: Sequence[str]) -> Iterable[QueueStatus]:

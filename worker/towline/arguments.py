@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, NotRequired, Union, get_args, get_origin, get_type_hints
 
 import pydantic
-from pydantic_core import ErrorDetails, PydanticSerializationError
+from pydantic_core import ErrorDetails, PydanticSerializationError, SchemaSerializer
 from typing_extensions import TypedDict
 
 from towline import wire
@@ -51,9 +51,7 @@ class Codec:
 
     def encode(self, values: dict[str, Any]) -> bytes:
         try:
-            arguments = self._adapter.serializer.to_json(
-                values, by_alias=True, round_trip=True, warnings=False
-            )
+            arguments = self._serializer.to_json(values, by_alias=True, round_trip=True, warnings=False)
         except PydanticSerializationError as error:
             raise InvalidArguments(
                 f"The arguments of {self._job} cannot travel as JSON: {error!s:.200}. "
@@ -92,6 +90,11 @@ class Codec:
         )
 
     @functools.cached_property
+    def _serializer(self) -> SchemaSerializer:
+        # The adapter's own ignores a TypedDict's setting for bytes.
+        return SchemaSerializer(self._adapter.core_schema, {"ser_json_bytes": "base64"})
+
+    @functools.cached_property
     def _adapter(self) -> pydantic.TypeAdapter[Any]:
         try:
             hints = get_type_hints(inspect.unwrap(self._function), include_extras=True)
@@ -99,7 +102,6 @@ class Codec:
             shape = TypedDict(self._job, fields)  # type: ignore[misc]
             config = pydantic.ConfigDict(
                 extra="allow" if self.takes_any_name else "forbid",
-                ser_json_bytes="base64",
                 val_json_bytes="base64",
             )
             return pydantic.TypeAdapter(pydantic.with_config(config)(shape))

@@ -2,12 +2,13 @@
 
 from contextvars import ContextVar
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 from towline.claims import Claim, Lineage
 from towline.client import Client
 from towline.handles import BatchHandle, ChainHandle
-from towline.records import Failure
+from towline.records import Failure, from_milliseconds
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,6 +65,12 @@ class RunningJob:
         """In a `catch` callback, the failure that called for it."""
         text = self._claim.notes.get("failure")
         return Failure.from_json(text) if text else None
+
+    @property
+    def scheduled_at(self) -> datetime | None:
+        """The tick that this job was enqueued for, in UTC."""
+        at = self._claim.notes.get("scheduled_at")
+        return None if at is None else from_milliseconds(at)
 
     @property
     def _lineage(self) -> Lineage:

@@ -33,8 +33,7 @@ class Route:
         units.key_name("queue", self.fallback_queue if self.queue is None else self.queue)
         if self.at is None:
             return
-        if not isinstance(self.at, datetime) or self.at.utcoffset() is None:
-            raise ValueError(f"at={self.at!r} is not an aware datetime. Give one with tzinfo, such as UTC.")
+        units.instant("at", self.at)
         if self.delay:
             raise ValueError(f"delay={self.delay!r} and at={self.at!r} are both set. Give only one.")
 

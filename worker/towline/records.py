@@ -66,6 +66,7 @@ class GroupStatus:
     retry_generation: int
     started_at: datetime | None
     finished_at: datetime | None
+    owner: str | None  # as given to `reserve`, until `discard`
 
     @property
     def pending(self) -> int:
@@ -100,6 +101,7 @@ class QueueStatus:
     oldest_age: float | None  # seconds that the next runnable job has waited
     next_due: float | None  # seconds until the first delayed job is due
     suspended: bool
+    max_pending: int | None  # None unless it was configured
     unknown_jobs: tuple[str, ...]  # names that a worker did not know, in the last minute
 
     @property

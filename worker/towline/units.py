@@ -2,12 +2,13 @@
 
 import math
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 Duration = float | timedelta
 
 LONGEST_SECONDS = 100 * 365 * 86400
 
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,252}")
 _JOB_NAME = re.compile(r"[\w.:/<>-]{1,200}")
 
@@ -25,6 +26,13 @@ def seconds(field: str, value: Duration, *, positive: bool = False) -> float:
 def milliseconds(amount: float) -> int:
     """Rounds up, so that nothing starts early."""
     return math.ceil(amount * 1000)
+
+
+def instant(field: str, value: datetime) -> int:
+    """Milliseconds since 1970, rounded up. Anything earlier is simply past."""
+    if not isinstance(value, datetime) or value.utcoffset() is None:
+        raise ValueError(f"{field}={value!r} is not an aware datetime. Give one with tzinfo, such as UTC.")
+    return max(0, -((_EPOCH - value) // timedelta(milliseconds=1)))
 
 
 def count(field: str, value: int, *, least: int = 1) -> int:

@@ -9,10 +9,12 @@ that Lua decodes nothing on the usual path. Lua never decodes `arguments`. store
 other half of this module.
 """
 
+import hashlib
 import itertools
 import json
 import os
 import secrets
+import urllib.parse
 from collections.abc import Mapping
 from typing import Any, TypedDict
 
@@ -22,6 +24,7 @@ FORMAT = 1
 
 MAX_ARGUMENT_BYTES = 1 << 20
 MAX_ARGUMENT_DEPTH = 64
+_LONGEST_KEY_PART = 200
 
 to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
 
@@ -36,6 +39,7 @@ class Notes(TypedDict, total=False):
     crashes: int
     unknown_since: int  # when a worker first did not know its name
     verdict: str  # the reason why its last attempt failed, where no worker lived to judge it
+    scheduled_at: int  # the tick that it was enqueued for
     role: str  # then, catch or finally, for a callback
     failure: str  # for `catch`: the failure, as JSON
 
@@ -43,6 +47,14 @@ class Notes(TypedDict, total=False):
 def entry(job_id: str, group: str, queue: str, notes: Notes | None, job: str, arguments: bytes) -> bytes:
     """An entry with `since` left empty, for Redis to stamp."""
     return f"\t{job_id}\t{group}\t{queue}\t{to_json(notes) if notes else ''}\t{job}\t".encode() + arguments
+
+
+def key_part(text: str) -> str:
+    """A user's text as part of a key: readable, short, and free of anything that Redis or Lua acts on."""
+    quoted = urllib.parse.quote(text, safe=":@/,=", errors="surrogatepass")
+    if len(quoted) <= _LONGEST_KEY_PART:
+        return quoted
+    return f"{quoted[:100]}#{hashlib.sha256(quoted.encode()).hexdigest()}"
 
 
 def encode_arguments(job: str, values: Mapping[str, Any]) -> bytes:

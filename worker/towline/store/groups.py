@@ -31,6 +31,10 @@ class Groups(Section):
         """Creates an empty group, unless it exists. It is kept until `discard`."""
         await self._ask("reserve", group=group_id, owner=owner, retry_generation=retry_generation)
 
+    async def transfer(self, group_id: str, owner: str) -> None:
+        """Gives a reserved group another owner. Unlike `reserve`, it never creates one."""
+        await self._ask("transfer", group=group_id, owner=owner)
+
     async def fill(self, group_id: str, group: Group) -> None:
         """Writes and starts a reserved group. A repeat resumes where the last stopped, or does nothing."""
         layout = Layout(group_id)
@@ -143,4 +147,5 @@ def _status(fields: Answer) -> GroupStatus:
         retry_generation=fields.get("retry_generation", 0),
         started_at=from_milliseconds(fields["started_at"]) if "started_at" in fields else None,
         finished_at=from_milliseconds(fields["finished_at"]) if "finished_at" in fields else None,
+        owner=fields.get("owner"),
     )

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime
 
 from towline import units, wire
 from towline.plans import Call
@@ -29,6 +30,14 @@ class Queues(Section):
             start = end
         return receipts
 
+    async def enqueue_once(self, call: Call, name: str, scheduled_at: datetime, limit: int | None) -> bool:
+        at = units.instant("scheduled_at", scheduled_at)
+        line = rows.entry_for(call, wire.new_id(), "", call.route.queue_within(None), at)
+        answer = await self._ask("enqueue", line, limit=limit, once={"name": wire.key_part(name), "at": at})
+        if "full" in answer:
+            raise queue_full(answer["full"])
+        return "repeated" not in answer
+
     async def configure(self, queue: str, *, max_pending: int | None = None, suspended: bool = False) -> None:
         """Replaces the queue's settings. With none given, it is back to its defaults."""
         await self._ask(
@@ -51,5 +60,6 @@ def _status(name: str, fields: Answer) -> QueueStatus:
         oldest_age=fields["oldest_age"] / 1000 if "oldest_age" in fields else None,
         next_due=fields["next_due"] / 1000 if "next_due" in fields else None,
         suspended=fields.get("suspended", False),
+        max_pending=fields.get("max_pending"),
         unknown_jobs=tuple(sorted(fields["unknown"])),
     )

@@ -13,13 +13,13 @@ MAX_PART_WEIGHT = 1000  # a line weighs 1
 ROW_WEIGHT = 2
 
 
-def entry_for(call: Call, job_id: str, group: str, queue: str) -> bytes:
+def entry_for(call: Call, job_id: str, group: str, queue: str, scheduled_at: int | None = None) -> bytes:
     route = call.route
-    notes: wire.Notes | None = None
+    notes: wire.Notes = {} if scheduled_at is None else {"scheduled_at": scheduled_at}
     if route.delay:
-        notes = {"delay": units.milliseconds(route.delay)}
+        notes["delay"] = units.milliseconds(route.delay)
     elif route.at:
-        notes = {"at": max(0, units.milliseconds(route.at.timestamp()))}
+        notes["at"] = units.instant("at", route.at)
     return wire.entry(job_id, group, queue, notes, call.job, call.arguments)
 
 

@@ -1,6 +1,7 @@
 """The child as the supervisor sees it: a process tree, and a channel."""
 
 import contextlib
+import ctypes
 import multiprocessing
 import os
 import signal
@@ -13,6 +14,13 @@ from towline.worker.channel import Channel, Message
 from towline.worker.table import SlotTable
 
 DEATH_PATIENCE = 5
+PR_SET_CHILD_SUBREAPER = 36
+
+
+def adopt_orphans() -> None:
+    """Keeps a job's subprocess among our descendants after its parent has died, so that `kill` finds it."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 class ChildProcess:
@@ -53,7 +61,7 @@ class ChildProcess:
         self.channel.close()
 
     def _reap(self) -> None:
-        """Also collects orphans, which fall to the supervisor when it is a container's first process."""
+        """Also collects adopted orphans."""
         with contextlib.suppress(ChildProcessError):
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
                 if ended[0] == self._pid:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from towline.errors import RedisError
 from towline.store import Fate, Store, run_sync
-from towline.worker import probes
+from towline.worker import probes, process
 from towline.worker.life import EXIT_GRACE, Life
 from towline.worker.settings import Settings
 from towline.worker.table import SlotTable
@@ -33,6 +33,7 @@ class Supervisor:
             self._dead[self._table.worker] = dict.fromkeys(self._table.running(), "crashed")
 
     def run(self) -> None:
+        process.adopt_orphans()
         signal.signal(signal.SIGTERM, self._on_signal)
         signal.signal(signal.SIGINT, self._on_signal)
         if self._settings.probe_port is not None:

@@ -21,6 +21,7 @@ local function status_of(name)
     oldest_age = runnable > 0 and oldest_age(name) or nil,
     next_due = places.next_due(name),
     suspended = queue.suspended,
+    max_pending = queue.max_pending,
     unknown = (queues.unknown_jobs(name)),
   }
 end

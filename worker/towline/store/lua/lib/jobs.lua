@@ -5,7 +5,7 @@ local HEADER = "^(%d*)\t([%w.-]+)\t([%w.]*)\t([^\t]+)\t([^\t]*)\t()[^\t]+\t"
 local LONGEST_ID = 88
 local NOTES = {
   delay = "number", at = "number", tries = "number", tried_at = "number", crashes = "number",
-  unknown_since = "number", verdict = "string", role = "string", failure = "string",
+  unknown_since = "number", scheduled_at = "number", verdict = "string", role = "string", failure = "string",
 }
 local NO_NOTES = {}
 

@@ -14,6 +14,7 @@ return {
   format = KEYS[1],                       -- string: the storage format's version
   chores = prefix .. "chores",            -- zset: "kind subject" by due time
   sender = each("sender", ""),            -- string with a TTL: a connection's last call and its answer
+  once = each("once", ""),                -- string with a TTL: a name and a time that have been enqueued
 
   queues = prefix .. "queues",            -- set: the queues that hold anything
   queue = each("queue", ""),              -- JSON: settings and counters

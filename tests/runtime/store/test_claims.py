@@ -1,0 +1,97 @@
+"""The worker's side of the store, driven by hand."""
+
+import pytest
+
+from dev.processes import wait_until
+from towline import Batch, Call, Failure
+from towline.claims import Outcome
+from towline.records import WorkerInfo
+from towline.store import Offer, run_sync
+
+
+class Worker:
+    def __init__(self, app, name, retry_after=1):
+        self._workers, self.name, self._retry_after, self._number = (
+            app.client.blocking.workers,
+            name,
+            retry_after,
+            0,
+        )
+        self.beat(joining=True)
+
+    def beat(self, joining=False):
+        return run_sync(
+            self._workers.heartbeat(self.name, WorkerInfo("pod"), self._retry_after, joining=joining)
+        )
+
+    def exchange(self, wanted=0, succeeded=(), outcomes=(), again=False):
+        self._number += not again
+        ids = [claim.id for claim in succeeded]
+        return run_sync(
+            self._workers.exchange(Offer(self.name, self._number, ids, outcomes, ["default"], wanted))
+        )
+
+
+@pytest.fixture
+def ids(app):
+    return [receipt.id.encode() for receipt in app.enqueue_many([Call("any")] * 4)]
+
+
+def test_a_repeated_exchange_gets_the_same_claims(app, ids):
+    worker = Worker(app, "a")
+    for again in (False, True):
+        assert [claim.id for claim in worker.exchange(2, again=again).claims] == ids[:2]
+    assert app.pending_count() == 2
+
+
+def test_a_silent_workers_jobs_go_to_the_head_and_its_results_change_nothing(app):
+    batch = app.enqueue(Batch([Call("any")] * 2))
+    app.enqueue(Call("later"))
+    silent, alive = Worker(app, "silent"), Worker(app, "alive")
+    claims = silent.exchange(2).claims
+    wait_until(lambda: alive.beat() and app.pending_count() == 3, "the reaping")
+
+    assert silent.exchange(1, succeeded=claims).lost
+    assert not silent.beat()
+    assert batch.status().succeeded == 0
+    back = alive.exchange(2).claims
+    assert [(claim.id, claim.notes) for claim in back] == [(claim.id, {"crashes": 1}) for claim in claims]
+
+
+def test_a_worker_cannot_settle_anothers_claim(app):
+    batch = app.enqueue(Batch([Call("any")]))
+    claims = Worker(app, "owner").exchange(1).claims
+    Worker(app, "other").exchange(succeeded=claims)
+    assert batch.status().pending == 1
+
+
+def test_nobody_is_reaped_right_after_a_gap_in_all_heartbeats(app, ids):
+    first, second = Worker(app, "first"), Worker(app, "second")
+    first.exchange(1)
+    statuses = app.client.blocking.workers.statuses
+    wait_until(lambda: not any(worker.alive for worker in run_sync(statuses())), "both to fall silent")
+    assert second.beat()
+    assert first.beat()
+    assert app.pending_count() == 3
+
+
+def test_one_call_moves_a_bounded_number_of_bytes(app):
+    app.enqueue_many([Call("any", b'{"x":"%b"}' % (b"x" * 1_000_000))] * 12)
+    haul = Worker(app, "a").exchange(1000)
+    assert (len(haul.claims), haul.exhausted) == (5, False)
+
+
+def test_only_the_newest_thousand_failures_keep_a_traceback(app, keyspace):
+    app.enqueue_many([Call("any")] * 1100)
+    worker = Worker(app, "a", retry_after=60)
+    while claims := worker.exchange(200).claims:
+        failures = [Failure(claim.id.decode(), "any", "default", "{}", "Exception", "x") for claim in claims]
+        outcomes = [Outcome("failed", failure=failure, traceback="trace") for failure in failures]
+        worker.exchange(outcomes=list(zip(claims, outcomes, strict=True)))
+    failed = app.failed.list(limit=2000)
+    assert [job.traceback for job in failed] == ["trace"] * 1000 + [None] * 100
+
+
+def test_a_waiting_job_takes_under_100_bytes(app, note, keyspace):
+    app.enqueue_many(map(note.bind, range(10_000)))
+    assert sum(keyspace.client.memory_usage(keyspace.key(name), 0) for name in keyspace.names()) < 1_000_000

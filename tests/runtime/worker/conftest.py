@@ -1,0 +1,77 @@
+import contextlib
+import json
+import sys
+from pathlib import Path
+
+import pytest
+import redis
+
+from dev.processes import Process
+from towline import Call, wire
+
+TOWLINE = Path(sys.executable).with_name("towline")
+
+
+def call(job, **arguments):
+    return Call(job, wire.encode_arguments(job, arguments))
+
+
+class Events:
+    """What the jobs have told the test."""
+
+    def __init__(self, url, namespace):
+        self._redis = redis.Redis.from_url(url, socket_timeout=None)
+        self._prefix = namespace
+        self._seen = []
+
+    def expect(self, name, count=1):
+        """Waits for the `count`th event of this name, and returns it."""
+        while len(found := self.named(name)) < count:
+            reply = self._redis.blpop([f"{self._prefix}:events"], 60)
+            assert reply, f"No {name!r} came after {self.names()}"
+            self._seen.append(json.loads(reply[1]))
+        return found[count - 1]
+
+    def named(self, name):
+        self._catch_up()
+        return [event for event in self._seen if event["event"] == name]
+
+    def names(self):
+        self._catch_up()
+        return [event["event"] for event in self._seen if event["event"] != "startup"]
+
+    def open_gate(self, name):
+        self._redis.rpush(f"{self._prefix}:gate:{name}", 1)
+
+    def _catch_up(self):
+        self._seen += map(json.loads, self._redis.lpop(f"{self._prefix}:events", 100_000) or ())
+
+
+@pytest.fixture
+def url(tenant_url):
+    return tenant_url
+
+
+@pytest.fixture
+def events(shared_valkey, namespace):
+    return Events(shared_valkey.url, namespace)
+
+
+@pytest.fixture
+def start_worker(url, namespace, shared_valkey, tmp_path):
+    with contextlib.ExitStack() as stack:
+
+        def start(*options, app="jobs:app", **env):
+            env = {
+                "TOWLINE_URL": url,
+                "TOWLINE_NAMESPACE": namespace,
+                "WITNESS_URL": shared_valkey.url,
+                **env,
+            }
+            argv = [TOWLINE, "worker", app, *map(str, options)]
+            return stack.enter_context(
+                Process(argv, log=tmp_path / "log", env=env, cwd=Path(__file__).parent)
+            )
+
+        yield start
+    print((tmp_path / "log").read_text())
