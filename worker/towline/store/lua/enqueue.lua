@@ -7,7 +7,6 @@ local keys = require("keys")
 local call = require("call")
 local jobs = require("jobs")
 local queues = require("queues")
-local places = require("places")
 
 local ONCE_KEPT_FOR = 25 * 3600000
 
@@ -23,7 +22,7 @@ local function write(new_jobs)
   for _, job in ipairs(new_jobs) do
     local due = jobs.first_due(job, call.now)
     if due then
-      places.delay(job, due)
+      require("places").delay(job, due)
     else
       ready[job.queue] = ready[job.queue] or {}
       table.insert(ready[job.queue], job.entry)
