@@ -1,5 +1,6 @@
 """What is measured, and who takes part. To add a scenario, write its measure and list it in SCENARIOS."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -55,10 +56,18 @@ def idle_mebibytes(trial: Trial) -> float:
     trial.fill()
     with trial.worker() as worker:
         trial.wait_for_rate(worker)
-        parent = psutil.Process(worker.pid)
-        return (
-            sum(process.memory_info().rss for process in [parent, *parent.children(recursive=True)]) / 2**20
-        )
+        return resident_bytes(psutil.Process(worker.pid)) / 2**20
+
+
+def resident_bytes(parent: psutil.Process) -> int:
+    """What a pod of these processes holds: the memory of each, and once the files that they map."""
+    anonymous = 0
+    files: Counter[str] = Counter()
+    for process in [parent, *parent.children(recursive=True)]:
+        for mapping in process.memory_maps():
+            anonymous += mapping.anonymous
+            files[mapping.path] = max(files[mapping.path], mapping.rss - mapping.anonymous)
+    return anonymous + files.total()
 
 
 SCENARIOS = {
