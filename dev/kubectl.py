@@ -41,3 +41,9 @@ class Kubectl:
         if result.returncode:
             raise CommandError(result.stderr or result.stdout)
         return result.stdout
+
+
+def true_conditions(resource: Any) -> dict[str, Any]:
+    """Return the conditions that hold, by type."""
+    conditions = resource["status"].get("conditions", [])
+    return {condition["type"]: condition for condition in conditions if condition["status"] == "True"}

@@ -12,7 +12,6 @@ from typing import Self, TypeVar
 
 T = TypeVar("T")
 
-POLL_SECONDS = 0.05
 STOP_SECONDS = 30
 
 
@@ -21,13 +20,13 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def wait_until(check: Callable[[], T | None], what: str, *, timeout: float = 60) -> T:
+def wait_until(check: Callable[[], T | None], what: str, *, timeout: float = 60, interval: float = 0.05) -> T:
     """Return the first true result of `check`."""
     deadline = time.monotonic() + timeout
     while not (result := check()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"Waited {timeout:g} s for {what}.")
-        time.sleep(POLL_SECONDS)
+        time.sleep(interval)
     return result
 
 
@@ -51,8 +50,10 @@ class Process:
         self.start()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.kill()
+        if isinstance(error, Exception):  # The log may be about to go with its temporary folder.
+            error.add_note(f"The end of {self.log.name}:\n{self.log.read_text()[-1500:]}")
 
     @property
     def pid(self) -> int:
@@ -89,6 +90,10 @@ class Process:
             return check()
 
         return wait_until(check_while_running, what, timeout=timeout)
+
+    def wait(self) -> int:
+        """Wait for the program to exit by itself, and return its exit code."""
+        return self._child.wait()
 
     def stop(self) -> None:
         """Shut down cleanly, as on SIGTERM."""

@@ -96,8 +96,8 @@ class ApiServer(Process):
             self._etcd.kill()
             raise
 
-    def __exit__(self, *_: object) -> None:
-        self.kill()
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        super().__exit__(kind, error, traceback)
         self._etcd.kill()
 
     def is_ready(self) -> bool:
