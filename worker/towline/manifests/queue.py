@@ -1,0 +1,137 @@
+"""The Queue resource."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+
+from towline.manifests.resource import Column, Model, QueueName, Resource, Rule, Scale, Status, ready
+
+WORKER_CONTAINER = "worker"
+
+DAY_SECONDS = 24 * 60 * 60
+
+
+class Container(Model):
+    """A container, with any of the fields that `kubectl explain pod.spec.containers` lists."""
+
+    model_config = ConfigDict(extra="allow")
+
+    name: str = Field(max_length=63)
+    """The operator fills in the container named `worker`, and leaves the others alone."""
+    image: str = Field(min_length=1)
+    """For the worker: your application's image, with towline installed."""
+
+
+class PodSpec(Model):
+    """A pod's spec, with any of the fields that `kubectl explain pod.spec` lists."""
+
+    model_config = ConfigDict(extra="allow")
+    rules = (
+        Rule(
+            f"self.containers.exists(container, container.name == '{WORKER_CONTAINER}')",
+            ".containers",
+            f"must hold a container named {WORKER_CONTAINER}: rename the one that has your application",
+        ),
+    )
+
+    containers: list[Container] = Field(max_length=64)
+    """The worker, and any sidecars."""
+
+
+class PodMetadata(Model):
+    labels: dict[str, str] = Field(default={})
+    """Labels for the pods."""
+    annotations: dict[str, str] = Field(default={})
+    """Annotations for the pods."""
+
+
+class PodTemplate(Model):
+    metadata: PodMetadata = PodMetadata()
+    """The pods' labels and annotations."""
+    spec: PodSpec
+
+
+class QueueSpec(Model):
+    """The workers that are wanted, and the limits of the queues that they serve."""
+
+    rules = (
+        Rule(
+            "!has(self.template) || has(self.app)",
+            ".app",
+            "is required with a template: name your towline.App, as in shop.jobs:app",
+        ),
+    )
+
+    app: str | None = Field(default=None, max_length=253, pattern=r"^[A-Za-z_][\w.]*:[A-Za-z_]\w*$")
+    """The towline.App that the workers load, as module:attribute; for example shop.jobs:app."""
+    template: PodTemplate | None = None
+    """The template of the worker pods. Leave it out for workers that run elsewhere."""
+    queues: list[QueueName] | None = Field(
+        default=None, min_length=1, max_length=32, json_schema_extra={"x-kubernetes-list-type": "set"}
+    )
+    """The queues that the workers serve, most urgent first. The default is the Queue's own name."""
+    num_workers: int = Field(default=1, ge=0, le=10_000)
+    """How many worker pods run. `kubectl scale` sets it."""
+    concurrency: int = Field(default=8, ge=1, le=10_000)
+    """How many jobs one pod runs at once."""
+    retry_after_seconds: int = Field(default=15, ge=2, le=DAY_SECONDS)
+    """A worker that is silent for this long has lost its jobs, and they go back on the queue."""
+    drain_seconds: int = Field(default=600, ge=0, le=7 * DAY_SECONDS)
+    """A stopping worker may finish its jobs for this long, and then hands back the rest."""
+    window_strategy: Literal["Adaptive", "Strict"] = "Adaptive"
+    """Adaptive claims short jobs ahead, for speed. Strict claims only into a free slot, in queue order."""
+    max_pending: int = Field(default=1_000_000, ge=1, le=10**12)
+    """The most jobs that each queue holds, delayed ones included. Beyond it, enqueueing fails."""
+    suspend: bool = False
+    """Workers take no new jobs while this is true. Enqueueing goes on."""
+
+
+class QueueStatus(Status):
+    """What the operator last saw of the workers and their queues."""
+
+    workers: int = 0
+    """How many worker pods exist."""
+    ready_workers: int = 0
+    """How many workers of the current template are taking jobs, by their heartbeats."""
+    selector: str | None = None
+    """The label selector of the worker pods."""
+    waiting_jobs: int | None = None
+    """Jobs that are due and wait for a worker."""
+    delayed_jobs: int | None = None
+    """Jobs that are not due yet."""
+    running_jobs: int | None = None
+    """Jobs that workers have claimed."""
+    failed_jobs: int | None = None
+    """Jobs that failed for good, and are kept."""
+    oldest_job_time: datetime | None = None
+    """Since when the oldest waiting job has waited."""
+    unknown_jobs: list[str] = Field(default=[])
+    """Names of jobs that a worker was given and its application does not define."""
+
+
+class Queue(Resource):
+    """A pool of worker pods, and the job queues that it serves."""
+
+    plural = "queues"
+    short_name = "tq"
+    scale = Scale(wanted=".spec.numWorkers", actual=".status.workers", selector=".status.selector")
+    columns = (
+        Column("Status", ready("reason")),
+        Column("Wanted", ".spec.numWorkers", "integer"),
+        Column("Ready", ".status.readyWorkers", "integer"),
+        Column("Waiting", ".status.waitingJobs", "integer"),
+        Column("Running", ".status.runningJobs", "integer"),
+        Column("Failed", ".status.failedJobs", "integer"),
+        Column("Oldest", ".status.oldestJobTime", "date"),
+        Column("Age", ".metadata.creationTimestamp", "date"),
+        Column("Message", ready("message"), wide=True),
+    )
+
+    kind: Literal["Queue"] = "Queue"
+    spec: QueueSpec = QueueSpec()
+    status: QueueStatus = QueueStatus()
+
+    @property
+    def served_queues(self) -> list[str]:
+        return self.spec.queues or [self.metadata.name]
