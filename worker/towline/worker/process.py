@@ -31,7 +31,7 @@ class ChildProcess:
             os.set_inheritable(descriptor, True)
         # -P keeps a file of the application's, such as queue.py, from shadowing what Towline imports.
         argv = [sys.executable, "-P", "-m", "towline.worker.child", *map(str, descriptors)]
-        self._pid = os.posix_spawn(sys.executable, argv, os.environ, setsid=True)
+        self._pid = os.posix_spawn(sys.executable, argv, os.environ, setpgroup=0)
         theirs.close()
         self.channel = Channel(ours)
         self.exit_code: int | None = None
