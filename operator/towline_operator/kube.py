@@ -18,6 +18,7 @@ A Role in the operator's namespace covers the last two rows. That namespace's ui
 
 import asyncio
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -105,7 +106,7 @@ class Kube:
             load_incluster_config(configuration)  # type: ignore[no-untyped-call]
         return cls(configuration)
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         await self._client.close()  # type: ignore[no-untyped-call]
 
     async def credentials(self) -> Credentials:
@@ -148,8 +149,9 @@ class Kube:
         return await self._request(
             "PATCH",
             _path_of(kind, body, *subresource),
-            _typed(kind, body),
-            content_type="application/apply-patch+yaml",
+            _as_yaml(_typed(kind, body)),
+            # With the charset, the client sends the bytes as they are.
+            content_type="application/apply-patch+yaml; charset=utf-8",
             query={"fieldManager": FIELD_MANAGER, "force": json.dumps(force)},
         )
 
@@ -172,7 +174,7 @@ class Kube:
         self,
         method: str,
         path: str,
-        body: Json | None = None,
+        body: Json | bytes | None = None,
         *,
         content_type: str = "application/json",
         query: Mapping[str, str] | None = None,
@@ -204,6 +206,12 @@ def _path_of(kind: Kind, body: Json, *subresource: str) -> str:
 
 def _typed(kind: Kind, body: Json) -> Json:
     return {"apiVersion": kind.api_version, "kind": kind.name, **body}
+
+
+def _as_yaml(body: Json) -> bytes:
+    """JSON is YAML, except that YAML cannot read an emoji escaped as a surrogate pair."""
+    text = json.dumps(body, ensure_ascii=False)
+    return re.sub(r"[^ -~]", lambda match: f"\\U{ord(match[0]):08x}", text).encode()
 
 
 def _refusal(status: int, content: bytes) -> KubeError:

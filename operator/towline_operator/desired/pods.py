@@ -1,0 +1,76 @@
+"""What a worker pod's status says about why it is not taking jobs."""
+
+from dataclasses import dataclass
+
+from towline.manifests.queue import WORKER_CONTAINER
+from towline_operator.desired.conditions import Verdict, reconciling, stalled
+from towline_operator.desired.names import QUEUE_LABEL, REVISION_LABEL
+from towline_operator.kube import Json
+
+APP_FAILED_EXIT_CODE = 3
+IMAGE_REASONS = {"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}
+CONFIGURATION_REASONS = {"CreateContainerConfigError", "CreateContainerError"}
+
+
+@dataclass(frozen=True)
+class Pod:
+    queue: str
+    revision: str
+    trouble: Verdict | None
+
+
+def read_pod(body: Json) -> Pod:
+    labels = body["metadata"].get("labels", {})
+    leaving = "deletionTimestamp" in body["metadata"]
+    trouble = None if leaving else _trouble(body["metadata"]["name"], body.get("status", {}))
+    return Pod(labels.get(QUEUE_LABEL, ""), labels.get(REVISION_LABEL, ""), trouble)
+
+
+def _trouble(pod: str, status: Json) -> Verdict | None:
+    for condition in status.get("conditions", []):
+        if condition["type"] == "PodScheduled" and condition.get("reason") == "Unschedulable":
+            return reconciling(
+                "Unschedulable",
+                f"No node can take pod {pod}. Add nodes, or relax the requests and the placement in "
+                f"spec.template. The scheduler says: {condition.get('message', '')}",
+            )
+    containers = status.get("initContainerStatuses", []) + status.get("containerStatuses", [])
+    return next(filter(None, (_cannot_start(pod, each) or _crashed(pod, each) for each in containers)), None)
+
+
+def _cannot_start(pod: str, container: Json) -> Verdict | None:
+    waiting = container.get("state", {}).get("waiting", {})
+    said = f"The kubelet says: {waiting.get('message', '')}"
+    if waiting.get("reason") in IMAGE_REASONS:
+        return stalled(
+            "ImagePullFailed",
+            f"Pod {pod} cannot pull {container['image']}. Correct the image or the imagePullSecrets in "
+            f"spec.template. {said}",
+        )
+    if waiting.get("reason") in CONFIGURATION_REASONS:
+        return stalled(
+            "ContainerMisconfigured",
+            f"Container {container['name']} of pod {pod} cannot be created. Correct spec.template, or "
+            f"create what it refers to. {said}",
+        )
+    return None
+
+
+def _crashed(pod: str, container: Json) -> Verdict | None:
+    # The last state counts until the container is ready, or the verdict would flap with each restart.
+    ended = container.get("state", {}).get("terminated") or container.get("lastState", {}).get("terminated")
+    if container.get("ready") or not ended or ended["exitCode"] == 0:
+        return None
+    last_line = ended.get("message", "").strip().rpartition("\n")[-1]
+    if container["name"] == WORKER_CONTAINER and ended["exitCode"] == APP_FAILED_EXIT_CODE:
+        return stalled(
+            "AppFailedToLoad", f"Pod {pod} cannot load spec.app. Correct it or the image. {last_line}"
+        )
+    # One crash may be a job's doing, and the restart may cure it.
+    verdict = stalled if container.get("restartCount", 0) > 1 else reconciling
+    return verdict(
+        "WorkerCrashing",
+        f"Container {container['name']} of pod {pod} exited with code {ended['exitCode']} "
+        f"({ended.get('reason', 'Error')}). See `kubectl logs --previous {pod} -c {container['name']}`. "
+        f"{last_line}".rstrip(),
+    )

@@ -1,0 +1,60 @@
+"""Keeps the spec of a started run from changing, without ever refusing an unchanged file.
+
+Client-side `kubectl apply` leaves out null keys when it creates a resource, and sends them the next time.
+CEL cannot look inside free-form arguments, so it would take that for an edit. The operator therefore turns
+the API server's check on only where it is safe, and compares digests for the rest.
+"""
+
+import json
+
+from towline.manifests import Batch
+from towline_operator.desired.conditions import stalled
+from towline_operator.desired.names import digest
+from towline_operator.kube import Json
+
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
+EDITED = stalled(
+    "SpecEdited",
+    "The spec was edited after the run started, and the edit will not run. Undo it, or delete the resource "
+    "and create it again.",
+)
+
+
+def seal(resource: Batch) -> Json:
+    """The fields of the status that guard the spec as it is now."""
+    stored = _work(resource, resource.spec.to_json())
+    safe = _nulls(_work(resource, _last_applied_spec(resource))) <= _nulls(stored)
+    return {"spec_digest": _digest(resource), "sealed": safe}
+
+
+def is_edited(resource: Batch) -> bool:
+    return resource.status.spec_digest not in (None, _digest(resource))
+
+
+def _digest(resource: Batch) -> str:
+    # Fields at their defaults are left out, so that a release which adds one changes no digest.
+    spec = resource.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    # The apply that sends the nulls also rounds each integer to a float.
+    return digest(json.loads(json.dumps(_work(resource, spec)), parse_int=float, object_hook=_without_nulls))
+
+
+def _work(resource: Batch, spec: Json) -> Json:
+    return {field: spec[field] for field in resource.spec.work_fields() if field in spec}
+
+
+def _last_applied_spec(resource: Batch) -> Json:
+    try:
+        return dict(json.loads(resource.metadata.annotations[LAST_APPLIED])["spec"])
+    except (KeyError, TypeError, ValueError):
+        return {}
+
+
+def _without_nulls(fields: Json) -> Json:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _nulls(value: object) -> int:
+    if isinstance(value, dict | list):
+        return sum(map(_nulls, value.values() if isinstance(value, dict) else value))
+    return int(value is None)

@@ -1,0 +1,52 @@
+"""The Secret that tells a namespace where its Redis is."""
+
+import base64
+from dataclasses import dataclass, field
+from urllib.parse import quote, unquote, urlsplit
+
+from towline_operator.desired.names import MANAGED, REDIS_SECRET, digest
+from towline_operator.kube import Json
+
+URL_KEY = "TOWLINE_URL"
+NAMESPACE_KEY = "TOWLINE_NAMESPACE"
+
+
+@dataclass(frozen=True)
+class RedisSecret:
+    url: str = field(repr=False)
+    namespace: str
+    digest: str
+
+
+def read_secret(body: Json) -> RedisSecret:
+    data = body.get("data") or {}
+    url, namespace = (
+        base64.b64decode(data.get(key, "")).decode(errors="replace") for key in (URL_KEY, NAMESPACE_KEY)
+    )
+    # The digest reaches pod labels. The uid salts it, so nobody can test guesses at the password there.
+    return RedisSecret(url.strip(), namespace, digest([body["metadata"]["uid"], data]))
+
+
+def secret(namespace: str, url: str) -> Json:
+    data = {URL_KEY: url, NAMESPACE_KEY: namespace}
+    return {
+        "metadata": {"namespace": namespace, "name": REDIS_SECRET, "labels": MANAGED},
+        "data": {key: base64.b64encode(value.encode()).decode() for key, value in data.items()},
+    }
+
+
+def user_of(namespace: str) -> str:
+    """The prefix keeps the namespace `default` from naming Redis's administrator."""
+    return f"towline-{namespace}"
+
+
+def with_credentials(server_url: str, user: str, password: str) -> str:
+    parts = urlsplit(server_url)
+    return parts._replace(netloc=f"{user}:{quote(password, safe='')}@{parts.netloc}").geturl()
+
+
+def password_on(server_url: str, namespace: str, url: str) -> str | None:
+    """The password in `url`, if that is the URL of the namespace's own user on this server."""
+    parts = urlsplit(url)
+    own = parts.username == user_of(namespace) and parts.netloc.endswith(f"@{urlsplit(server_url).netloc}")
+    return unquote(parts.password) if own and parts.password else None
