@@ -141,7 +141,7 @@ class GroupController:
 
 def _plan(batch: Batch) -> plans.Group:
     try:
-        return batch.to_plan()
+        return seal.as_written(batch).to_plan()
     except ValueError as error:
         message = f"{error} Then delete the resource and create it again."
         raise Blocked(failed("InvalidSpec", message)) from error

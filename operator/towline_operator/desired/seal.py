@@ -1,8 +1,9 @@
 """Keeps the spec of a started run from changing, without ever refusing an unchanged file.
 
-Client-side `kubectl apply` leaves out null keys when it creates a resource, and sends them the next time.
-CEL cannot look inside free-form arguments, so it would take that for an edit. The operator therefore turns
-the API server's check on only where it is safe, and compares digests for the rest.
+Client-side `kubectl apply` drops null keys. It then patches them in again on every apply, which stores no
+null and rounds each integer to a float. CEL cannot look inside free-form arguments, so it would take that for
+an edit. The operator therefore turns the API server's check on only where it is safe, and compares digests
+for the rest.
 """
 
 import json
@@ -32,10 +33,19 @@ def is_edited(resource: Batch) -> bool:
     return resource.status.spec_digest not in (None, _digest(resource))
 
 
+def as_written(resource: Batch) -> Batch:
+    """With the nulls and the exact integers of the user's file, which kubectl keeps in an annotation."""
+    try:
+        spec = resource.spec.model_validate(_last_applied_spec(resource))
+    except ValueError:
+        return resource
+    written = resource.model_copy(update={"spec": spec})
+    return written if _digest(written) == _digest(resource) else resource
+
+
 def _digest(resource: Batch) -> str:
     # Fields at their defaults are left out, so that a release which adds one changes no digest.
     spec = resource.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
-    # The apply that sends the nulls also rounds each integer to a float.
     return digest(json.loads(json.dumps(_work(resource, spec)), parse_int=float, object_hook=_without_nulls))
 
 
@@ -51,7 +61,7 @@ def _last_applied_spec(resource: Batch) -> Json:
 
 
 def _without_nulls(fields: Json) -> Json:
-    return {name: value for name, value in fields.items() if value is not None}
+    return {name: value for name, value in fields.items() if value is not None and value != {}}
 
 
 def _nulls(value: object) -> int:

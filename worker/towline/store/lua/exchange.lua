@@ -26,6 +26,7 @@ local function settle_all(worker, outcomes)
 end
 
 local function every_queue_oldest_first()
+  queues.save() -- what was just settled may have filled a queue that was empty
   local names, heads = redis.call("SMEMBERS", keys.queues), {}
   for _, name in ipairs(names) do
     places.promote_due(name, Budget.new())

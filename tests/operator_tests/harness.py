@@ -1,0 +1,158 @@
+"""A real operator process with the chart's RBAC, and the namespaces of the teams that use it."""
+
+import base64
+import hashlib
+import json
+import secrets
+import urllib.request
+from pathlib import Path
+
+import redis
+
+from dev.chart import helm_release
+from dev.kubectl import true_conditions
+from dev.processes import Process, free_port, wait_until
+from dev.servers import Valkey
+from dev.tools import ROOT, script
+from towline.records import WorkerInfo
+from towline.store import Store, run_sync
+
+ADMIN_PASSWORD = "admin p@ss/word"
+
+
+class ManagedValkey(Valkey):
+    def __init__(self, folder):
+        digest = hashlib.sha256(ADMIN_PASSWORD.encode()).hexdigest()
+        users = folder / "users.acl"
+        users.write_text(f"user default on #{digest} ~* &* +@all\n")
+        super().__init__(folder, aclfile=users)
+
+    def client(self):
+        return redis.Redis("127.0.0.1", self.port, password=ADMIN_PASSWORD, decode_responses=True)
+
+
+class Operator(Process):
+    def __init__(self, kubeconfig, folder, valkey=None, **settings):
+        self.port = free_port()
+        settings = {"NAMESPACE": "towline", "PORT": str(self.port), **settings}
+        if valkey:
+            settings = {"REDIS_URL": valkey.url, "REDIS_PASSWORD": ADMIN_PASSWORD, **settings}
+        env = {f"TOWLINE_OPERATOR_{name}": value for name, value in settings.items()}
+        env["KUBECONFIG"] = str(kubeconfig)
+        super().__init__([script("towline-operator")], log=folder / f"operator-{self.port}.log", env=env)
+
+    def is_ready(self):
+        return self.answers("/readyz")
+
+    def answers(self, path):
+        try:
+            with urllib.request.urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=5):
+                return True
+        except OSError:
+            return False
+
+
+def install(api_server):
+    """Return a kubeconfig that has only the rights which the chart gives the operator."""
+    kubectl = api_server.kubectl.within("towline")
+    kubectl("create", "namespace", "towline")
+    kubectl.apply(helm_release(kubectl, "template", "--show-only=templates/rbac.yaml"))
+    kubectl("apply", "--filename", ROOT / "crds")
+    kubectl("wait", "--for=condition=Established", "--filename", ROOT / "crds")
+    return api_server.kubeconfig_for("towline-operator", "towline")
+
+
+def eventually(check, what):
+    return wait_until(check, what, timeout=30)
+
+
+def ready(resource):
+    conditions = resource["status"]["conditions"]
+    return next((condition for condition in conditions if condition["type"] == "Ready"), {})
+
+
+def holding(resource):
+    return set(true_conditions(resource))
+
+
+class Team:
+    def __init__(self, api_server, folder):
+        self.namespace = f"team-{secrets.token_hex(4)}"
+        self.folder = folder
+        self.kubectl = api_server.kubectl.within(self.namespace)
+        self.kubectl("create", "namespace", self.namespace)
+
+    def apply(self, *manifests):
+        self.kubectl.apply("\n".join(map(json.dumps, manifests)))
+
+    def get(self, name):
+        return json.loads(self.kubectl("get", name, "--ignore-not-found", "--output=json") or "null")
+
+    def patch(self, name, patch, *flags):
+        self.kubectl("patch", name, "--type=merge", f"--patch={json.dumps(patch)}", *flags)
+
+    def edit(self, name, **spec):
+        self.patch(name, {"spec": spec})
+
+    def until(self, name, check=bool):
+        """Wait until the object exists and passes the check, and return it."""
+        found = None
+
+        def passing():
+            nonlocal found
+            found = self.get(name)
+            return found if found and check(found) else None
+
+        try:
+            return eventually(passing, name)
+        except TimeoutError as error:
+            error.add_note(json.dumps((found or {}).get("status")))
+            raise
+
+    def until_status(self, name, reason=None, **fields):
+        """Wait until the status describes the current spec, with this reason and these fields."""
+
+        def matches(resource):
+            status = resource["status"]
+            current = status["observedGeneration"] == resource["metadata"]["generation"]
+            return (
+                current and reason in (None, ready(resource)["reason"]) and fields.items() <= status.items()
+            )
+
+        return self.until(name, matches)
+
+    def events(self, name):
+        listed = self.kubectl.get("events", f"--field-selector=involvedObject.name={name}")["items"]
+        return [(event["type"], event["reason"]) for event in listed]
+
+    def environment(self):
+        secret = self.until("secret/towline-redis")
+        return {name: base64.b64decode(value).decode() for name, value in secret["data"].items()}
+
+    def set_secret(self, url, namespace=None):
+        data = {"TOWLINE_URL": url, "TOWLINE_NAMESPACE": self.namespace if namespace is None else namespace}
+        secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "towline-redis"}}
+        self.apply(secret | {"stringData": data})
+
+    def store(self):
+        environment = self.environment()
+        return Store.open(environment["TOWLINE_URL"], environment["TOWLINE_NAMESPACE"], blocking=True)
+
+    def worker(self, *arguments):
+        env = self.environment() | {"PYTHONPATH": str(Path(__file__).parent)}
+        return Process(
+            [script("towline"), *arguments], log=self.folder / "worker.log", env=env, cwd=self.folder
+        )
+
+    def revision(self, queue="imports"):
+        deployment = self.until(f"deployment/{queue}-workers")
+        return deployment["spec"]["template"]["metadata"]["labels"]["towline.dev/revision"]
+
+    def heartbeat(self, pod, revision, *, taking_jobs=True, queue="imports"):
+        """Speak for a worker pod, since this cluster has no node to run one."""
+        info = WorkerInfo(pod, (queue,), pool=queue, revision=revision, taking_jobs=taking_jobs)
+        run_sync(self.store().workers.heartbeat(pod, info, retry_after=60, joining=True))
+
+    def journal(self, name):
+        path = self.folder / name
+        return path.read_text().split() if path.exists() else []

@@ -1,0 +1,89 @@
+"""The operator as a program: its settings, its probes, and its turn at the Lease."""
+
+import re
+import subprocess
+import time
+
+import pytest
+
+from dev.tools import script
+from tests.manifests.resources import batch, external_queue, queue
+from tests.operator_tests.harness import Operator, eventually, holding
+from towline_operator.settings import Settings, SettingsError
+
+
+def holder(api_server):
+    return api_server.kubectl.within("towline").get("lease/towline")["spec"].get("holderIdentity")
+
+
+def test_a_standby_does_nothing_until_the_leader_stops(
+    api_server, kubeconfig, operator, team, new_team, tmp_path
+):
+    """This standby has no Redis of its own to hand out, so a status shows which replica wrote it."""
+    leader = eventually(lambda: holder(api_server), "a leader")
+    with Operator(kubeconfig, tmp_path) as standby:
+        assert standby.answers("/healthz")
+        team.apply(external_queue())
+        team.until_status("queue/imports", "ExternalWorkers")
+        assert team.events("imports") == [("Normal", "ExternalWorkers")]
+
+        stopped_at = time.monotonic()
+        operator.stop()
+        try:
+            eventually(lambda: holder(api_server) not in (leader, "", None), "the takeover")
+            assert time.monotonic() - stopped_at < 5  # Far less than the Lease takes to expire.
+            assert operator.wait() == 0
+
+            newcomer = new_team()
+            newcomer.apply(queue())
+            assert holding(newcomer.until_status("queue/imports", "RedisSecretMissing")) == {"Stalled"}
+        finally:
+            standby.stop()
+            operator.start()
+
+
+def test_nothing_is_written_while_nothing_changes(api_server, team):
+    def count(pattern):
+        lines = re.findall(rf"^apiserver_request_total{pattern} (\d+)$", metrics(), re.MULTILINE)
+        return sum(map(int, lines))
+
+    def metrics():
+        return api_server.kubectl("get", "--raw=/metrics")
+
+    writes = r'\{.*resource="(?:queues|batches|deployments|secrets|events)".*verb="(?:APPLY|PATCH|POST)".*\}'
+    team.apply(queue(), batch())
+    team.until_status("batch/import", "Running")
+    team.until_status("queue/imports", waitingJobs=1)
+    before = count(writes)
+
+    time.sleep(3.5)  # There is no event to wait for: several polls must pass, and write nothing.
+
+    assert count(writes) == before > 0
+
+
+@pytest.mark.parametrize(
+    ("environment", "complaint"),
+    [
+        ({"KUBECONFIG": ""}, "Set KUBECONFIG"),
+        ({"TOWLINE_OPERATOR_NAMESPACE": ""}, "TOWLINE_OPERATOR_NAMESPACE is not set"),
+        ({"TOWLINE_OPERATOR_PORT": "http"}, "TOWLINE_OPERATOR_PORT is 'http'"),
+        ({"TOWLINE_OPERATOR_REDIS_URL": "redis://valkey"}, "TOWLINE_OPERATOR_REDIS_PASSWORD is not set"),
+        ({"TOWLINE_OPERATOR_REDIS_URL": "redis://:sesame@valkey"}, "with no credentials"),
+    ],
+)
+def test_a_wrong_setting_is_named(environment, complaint):
+    with pytest.raises(SettingsError, match=complaint) as refusal:
+        Settings.from_environment(
+            {"KUBECONFIG": "file", "TOWLINE_OPERATOR_NAMESPACE": "towline"} | environment
+        )
+
+    assert "sesame" not in str(refusal.value)
+
+
+def test_with_no_cluster_named_it_exits_with_one_line(tmp_path):
+    result = subprocess.run(
+        [script("towline-operator")], env={"HOME": tmp_path}, capture_output=True, text=True
+    )
+
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert "Set KUBECONFIG" in result.stderr

@@ -1,0 +1,216 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from dev.processes import free_port
+from tests.manifests.resources import external_queue, queue, template
+from tests.operator_tests.harness import eventually, holding, ready
+from towline.errors import QueueFull
+from towline.plans import Call, Route
+from towline.store import run_sync
+
+QUEUE = "queue/imports"
+DEPLOYMENT = "deployment/imports-workers"
+JOB = Call("record", b'{"journal":"ran","value":"once"}', Route("imports"))
+
+
+def worker_of(deployment):
+    return deployment["spec"]["template"]["spec"]["containers"][0]
+
+
+def pod_of(deployment, name):
+    return {"apiVersion": "v1", "kind": "Pod", **deployment["spec"]["template"]} | {
+        "metadata": deployment["spec"]["template"]["metadata"] | {"name": name}
+    }
+
+
+def test_the_deployments_own_command_makes_the_queue_ready(team):
+    team.apply(queue(app="jobs:app"))
+    assert holding(team.until_status(QUEUE, "WorkersStarting")) == {"Reconciling"}
+    local = [f"--state-dir={team.folder}", f"--probe-port={free_port()}"]
+    arguments = worker_of(team.get(DEPLOYMENT))["args"]
+    run_sync(team.store().queues.enqueue([JOB, Call("no_such_job", route=Route("imports"))]))
+
+    with team.worker(*(each for each in arguments if not each.startswith(("--state", "--probe"))), *local):
+        seen = team.until_status(QUEUE, "WorkersReady", readyWorkers=1, unknownJobs=["no_such_job"])
+        eventually(lambda: team.journal("ran") == ["once"], "the job")
+
+    assert holding(seen) == {"Ready"}
+    assert team.events("imports") == [("Normal", "WorkersStarting"), ("Normal", "WorkersReady")]
+
+
+def test_its_pods_pass_the_restricted_level(team):
+    team.kubectl("label", "namespace", team.namespace, "pod-security.kubernetes.io/enforce=restricted")
+    team.apply(queue())
+
+    team.apply(pod_of(team.until(DEPLOYMENT), "admitted"))
+
+    assert team.get("pod/admitted")
+
+
+def test_kubectl_scale_changes_the_pods_and_rolls_nothing(team):
+    team.apply(queue(numWorkers=3))
+    before = team.until(DEPLOYMENT)
+    assert before["spec"]["replicas"] == 3
+
+    team.kubectl("scale", QUEUE, "--replicas=0")
+
+    assert holding(team.until_status(QUEUE, "ScaledToZero")) == {"Ready"}
+    assert team.get(DEPLOYMENT)["spec"] == before["spec"] | {"replicas": 0}
+    scale = team.kubectl.get(QUEUE, "--subresource=scale")
+    assert scale["status"]["selector"] == "towline.dev/queue=imports"
+
+
+def test_an_edit_rolls_out_and_is_ready_once_the_old_workers_stop(team):
+    team.apply(queue(template=template(env=[{"name": "OLD", "value": "1"}])))
+    team.until_status(QUEUE, "WorkersStarting")
+    team.heartbeat("old", old := team.revision())
+    team.until_status(QUEUE, "WorkersReady")
+
+    team.apply(queue(template=template("shop:2", env=[{"name": "NEW", "value": "🐢"}])))
+
+    team.until_status(QUEUE, "RollingOut", readyWorkers=0)
+    worker = worker_of(team.get(DEPLOYMENT))
+    assert (worker["image"], worker["env"]) == ("shop:2", [{"name": "NEW", "value": "🐢"}])
+    team.heartbeat("new", team.revision())
+    team.until_status(QUEUE, "RollingOut", readyWorkers=1)
+    team.heartbeat("old", old, taking_jobs=False)
+    team.until_status(QUEUE, "WorkersReady")
+
+
+def test_drift_and_deletion_are_undone_and_a_restart_is_kept(team):
+    team.apply(queue(template=template(resources={"requests": {"cpu": 0.5}})))
+    original = team.until(DEPLOYMENT)
+
+    team.kubectl("rollout", "restart", DEPLOYMENT)
+    team.kubectl("set", "image", DEPLOYMENT, "worker=other:9")
+    team.kubectl("scale", DEPLOYMENT, "--replicas=7")
+    team.kubectl("label", DEPLOYMENT, "app.kubernetes.io/managed-by-")
+
+    def restored(deployment):
+        same_labels = deployment["metadata"]["labels"] == original["metadata"]["labels"]
+        return (
+            same_labels
+            and deployment["spec"]["replicas"] == 1
+            and worker_of(deployment) == worker_of(original)
+        )
+
+    annotations = team.until(DEPLOYMENT, restored)["spec"]["template"]["metadata"]["annotations"]
+    assert "kubectl.kubernetes.io/restartedAt" in annotations
+
+    team.kubectl("delete", DEPLOYMENT, "--wait=false")
+    team.until(DEPLOYMENT, lambda deployment: deployment["metadata"]["uid"] != original["metadata"]["uid"])
+
+
+def test_a_deployment_that_it_does_not_own_is_left_alone(team):
+    team.kubectl("create", "deployment", "imports-workers", "--image=theirs")
+    theirs = team.get(DEPLOYMENT)
+
+    team.apply(queue())
+    assert holding(team.until_status(QUEUE, "DeploymentNotOwned")) == {"Stalled"}
+    team.edit(QUEUE, template=None)
+    team.until_status(QUEUE, "ExternalWorkers")
+
+    assert team.get(DEPLOYMENT) == theirs
+
+
+def test_removing_the_template_removes_the_deployment(team):
+    team.apply(queue())
+    team.until(DEPLOYMENT)
+
+    team.edit(QUEUE, template=None)
+
+    team.until_status(QUEUE, "ExternalWorkers")
+    assert team.get(DEPLOYMENT) is None
+
+
+def test_a_template_that_the_server_refuses_names_the_field(team):
+    team.apply(
+        queue("typo", template=template(imagePulPolicy="Never")),
+        queue("value", template=template(imagePullPolicy="Seldom")),
+    )
+
+    assert "imagePulPolicy" in ready(team.until_status("queue/typo", "DeploymentRefused"))["message"]
+    assert "Seldom" in ready(team.until_status("queue/value", "DeploymentRefused"))["message"]
+
+
+def test_each_trouble_of_a_pod_has_its_reason(team):
+    def container(state, **more):
+        status = {"name": "worker", "image": "shop:1", "imageID": "", "ready": False, "restartCount": 2}
+        return {"containerStatuses": [status | {"state": state, **more}], "conditions": None}
+
+    def crashed(code, **more):
+        ended = {"terminated": {"exitCode": code, **more}}
+        return container({"waiting": {"reason": "CrashLoopBackOff"}}, lastState=ended)
+
+    unscheduled = {
+        "type": "PodScheduled",
+        "status": "False",
+        "reason": "Unschedulable",
+        "message": "0/3 nodes",
+    }
+    troubles = [
+        ({"conditions": [unscheduled]}, "Unschedulable", "0/3 nodes"),
+        (container({"waiting": {"reason": "ErrImagePull"}}), "ImagePullFailed", "shop:1"),
+        (
+            container({"waiting": {"reason": "CreateContainerConfigError", "message": "no secret db"}}),
+            "ContainerMisconfigured",
+            "no secret db",
+        ),
+        (
+            crashed(3, message="Traceback\nNo module named 'shop'\n"),
+            "AppFailedToLoad",
+            "No module named 'shop'",
+        ),
+        (crashed(137, reason="OOMKilled"), "WorkerCrashing", "OOMKilled"),
+    ]
+    team.apply(queue())
+    team.apply(pod_of(team.until(DEPLOYMENT), "pod-1"))
+
+    for status, reason, detail in troubles:
+        team.patch("pod/pod-1", {"status": status}, "--subresource=status")
+        assert detail in ready(team.until_status(QUEUE, reason))["message"]
+
+    team.edit(QUEUE, template=template("shop:fixed"))
+    team.until_status(QUEUE, "WorkersStarting")  # The old pod's trouble is not the new template's.
+
+    refusal = {"type": "ReplicaFailure", "status": "True", "message": "exceeded quota"}
+    team.patch(DEPLOYMENT, {"status": {"conditions": [refusal], "replicas": 1}}, "--subresource=status")
+    assert "exceeded quota" in ready(team.until_status(QUEUE, "PodsRefused", workers=1))["message"]
+
+
+def test_suspend_stops_claims_and_not_enqueues(team):
+    team.apply(external_queue(suspend=True, maxPending=3))
+    team.until_status(QUEUE, "Suspended")
+    store = team.store()
+    eventually(lambda: run_sync(store.queues.statuses(["imports"]))["imports"].suspended, "the suspension")
+    began = datetime.now(UTC).replace(microsecond=0)
+
+    run_sync(store.queues.enqueue([JOB, JOB, Call("later", route=Route("imports", delay=3600))]))
+    with pytest.raises(QueueFull):
+        run_sync(store.queues.enqueue([JOB]))
+
+    with team.worker("worker", "jobs:app", "--queue=imports"):
+        status = team.until_status(QUEUE, readyWorkers=1, waitingJobs=2, delayedJobs=1, runningJobs=0)[
+            "status"
+        ]
+        assert abs((datetime.fromisoformat(status["oldestJobTime"]) - began).total_seconds()) < 3
+        assert team.journal("ran") == []
+
+        team.edit(QUEUE, suspend=False)
+        eventually(lambda: team.journal("ran") == ["once", "once"], "the jobs")
+
+
+def test_deleting_it_drains_the_pods_and_keeps_the_jobs(team):
+    team.apply(queue(drainSeconds=100))
+    owner = team.until_status(QUEUE, "WorkersStarting")["metadata"]
+    run_sync(team.store().queues.enqueue([JOB]))
+    deployment = team.get(DEPLOYMENT)
+
+    team.kubectl("delete", QUEUE)
+    team.apply(external_queue())
+
+    # The garbage collector and the kubelet do the draining, by these two fields.
+    assert [reference["uid"] for reference in deployment["metadata"]["ownerReferences"]] == [owner["uid"]]
+    assert deployment["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] > 100
+    team.until_status(QUEUE, waitingJobs=1)
