@@ -10,7 +10,8 @@ COPY pyproject.toml README.md LICENSE /usr/src/towline/
 COPY worker /usr/src/towline/worker
 COPY operator /usr/src/towline/operator
 RUN pip install --no-deps /usr/src/towline \
-    && useradd --uid 65532 --user-group --no-create-home --home-dir /app towline
+    && useradd --uid 65532 --user-group --no-create-home --home-dir /app towline \
+    && install --directory --owner towline --group towline /app
 
 # `towline worker` imports the application from here.
 WORKDIR /app

@@ -15,7 +15,7 @@ test: $(VENV) ## Run the unit and integration tests on real servers; ARGS go to 
 	$(BIN)/pytest --numprocesses=4 --dist=worksteal --ignore=tests/e2e $(ARGS)
 
 e2e: $(VENV) ## Test the image and the chart on real pods: in kind, or on E2E_KUBECONFIG
-	$(BIN)/pytest tests/e2e $(ARGS)
+	$(BIN)/pytest tests/e2e --timeout=600 $(ARGS)
 
 bench: $(VENV) ## Measure Towline against its peers; ARGS=--help lists the scenarios
 	@$(BIN)/python -m benchmarks $(ARGS)
@@ -30,8 +30,9 @@ format: $(VENV) ## Mend what lint can mend by itself
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 
-crds: $(VENV) ## Generate crds/ from the models
+crds: $(VENV) ## Generate crds/ from the models, and the copy in the chart
 	$(BIN)/python -m towline.manifests.crds crds/
+	cp crds/*.yaml charts/towline/files/crds/
 
 lock: $(VENV) ## Pin what pyproject.toml asks for; ARGS=--upgrade moves to newer versions
 	$(LOCK) --group dev --python-version 3.11 --output-file requirements/dev.txt $(ARGS)

@@ -1,0 +1,59 @@
+{{- $operator := list . "operator" }}
+{{- $repository := required "image.repository is empty. Build the Dockerfile, push the image and pass --set image.repository=NAME." .Values.image.repository }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "towline.operator" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "towline.labels" $operator | nindent 4 }}
+spec:
+  replicas: {{ .Values.operator.replicas }}
+  selector:
+    matchLabels: {{- include "towline.selector" $operator | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "towline.labels" $operator | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "towline.operator" . }}
+      enableServiceLinks: false # A Service named towline-operator would set TOWLINE_OPERATOR_PORT.
+      securityContext: {{- include "towline.podSecurity" 65532 | nindent 8 }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "towline.selector" $operator | nindent 14 }}
+      containers:
+        - name: operator
+          image: {{ printf "%s:%v" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [towline-operator]
+          env:
+            - name: TOWLINE_OPERATOR_NAMESPACE
+              value: {{ .Release.Namespace | quote }}
+            - name: TOWLINE_OPERATOR_LEASE
+              value: {{ include "towline.name" . }}
+            {{- if .Values.valkey.enabled }}
+            - name: TOWLINE_OPERATOR_REDIS_URL
+              value: redis://{{ include "towline.valkey" . }}.{{ .Release.Namespace }}.svc:6379
+            - name: TOWLINE_OPERATOR_REDIS_PASSWORD
+              valueFrom: {{- include "towline.valkeyPassword" . | nindent 16 }}
+            {{- end }}
+          ports:
+            - {name: http, containerPort: 8080}
+          startupProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 1
+            failureThreshold: 120
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.operator.resources | nindent 12 }}
+          securityContext: {{- include "towline.containerSecurity" . | nindent 12 }}
+          volumeMounts:
+            - {name: tmp, mountPath: /tmp}
+      volumes:
+        - {name: tmp, emptyDir: {}}
