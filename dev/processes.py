@@ -65,7 +65,7 @@ class Process:
 
     def start(self) -> None:
         with self.log.open("ab") as log:
-            # In a session of its own, Ctrl-C passes it by and `kill` reaches its children.
+            # In a session of its own, Ctrl-C passes it by and `kill` reaches no further than its group.
             self._child = subprocess.Popen(
                 self.argv,
                 env=self._env,
@@ -101,7 +101,7 @@ class Process:
         self._child.wait(STOP_SECONDS)
 
     def kill(self) -> None:
-        """Crash, children included."""
+        """Crash, with the rest of its process group."""
         with suppress(ProcessLookupError):
             os.killpg(self.pid, signal.SIGKILL)
         self._child.wait()

@@ -1,0 +1,121 @@
+"""`make demo`: the CSV import example, with real servers and workers on this machine."""
+
+import base64
+import secrets
+import signal
+import sqlite3
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from dev.kubectl import Kubectl, true_conditions
+from dev.processes import Process, free_port, wait_until
+from dev.servers import ApiServer, Valkey
+from dev.tools import ROOT, script
+from examples.csv_import import customers
+
+EXAMPLE = Path("examples/csv_import")
+BATCH = "batch/import-customers"
+WORKERS = 3
+
+console = Console(highlight=False, markup=False, soft_wrap=True)
+
+
+def main() -> None:
+    with TemporaryDirectory(prefix="towline-demo-") as temporary:
+        folder = Path(temporary)
+        console.print("Starting a Kubernetes API server, Valkey and the operator")
+        with installation(folder) as kubectl:
+            show(kubectl, "apply", "-f", str(EXAMPLE / "local-queue.yaml"))
+            customers.write(folder / "customers.csv")
+            console.print(f"\nStarting {WORKERS} workers")
+            with workers(kubectl, folder):
+                show(kubectl, "apply", "-f", str(EXAMPLE / "batch.yaml"))
+                batch = follow_batch(kubectl)
+                show(kubectl, "get", "towline")
+        report(batch, folder / "shop.db")
+
+
+@contextmanager
+def installation(folder: Path) -> Iterator[Kubectl]:
+    """What the chart installs, as local processes."""
+    password = secrets.token_hex()
+    users = folder / "users.acl"
+    users.write_text(f"user default on >{password} ~* &* +@all\n")
+    with ApiServer(folder) as api_server, Valkey(folder, aclfile=users) as valkey:
+        api_server.kubectl("apply", "--server-side", "--filename", ROOT / "crds")
+        api_server.kubectl("wait", "--for=condition=Established", "crds", "--all")
+        settings = {
+            "KUBECONFIG": str(api_server.kubeconfig),
+            "TOWLINE_OPERATOR_NAMESPACE": "default",
+            "TOWLINE_OPERATOR_PORT": str(free_port()),
+            "TOWLINE_OPERATOR_REDIS_URL": valkey.url,
+            "TOWLINE_OPERATOR_REDIS_PASSWORD": password,
+        }
+        with Process([script("towline-operator")], log=folder / "operator.log", env=settings):
+            yield api_server.kubectl
+
+
+@contextmanager
+def workers(kubectl: Kubectl, folder: Path) -> Iterator[None]:
+    """Like pods, these find Redis in the Secret that the operator makes for the namespace."""
+    kubectl("wait", "--for=create", "secret/towline-redis", "--timeout=60s")
+    secret = kubectl.get("secret/towline-redis")["data"]
+    env = {name: base64.b64decode(value).decode() for name, value in secret.items()}
+    env |= {"PYTHONPATH": str(ROOT / EXAMPLE), "SHOP_DATABASE": "shop.db"}
+    argv = [str(script("towline")), "worker", "shop:app", "--queue=imports", "--concurrency=2"]
+    with ExitStack() as running:
+        for number in range(WORKERS):
+            running.enter_context(Process(argv, log=folder / f"worker-{number}.log", env=env, cwd=folder))
+        kubectl("wait", "--for=condition=Ready", "queue/imports", "--timeout=60s")
+        yield
+
+
+def show(kubectl: Kubectl, *args: str) -> None:
+    console.print(f"\n$ kubectl {' '.join(args)}", style="bold")
+    console.print(kubectl(*args), end="")
+
+
+def follow_batch(kubectl: Kubectl) -> Any:
+    """Draw the Batch's progress, and return it once it has finished."""
+    console.print()
+    with Progress(BarColumn(), MofNCompleteColumn(), "jobs", TimeElapsedColumn(), console=console) as bar:
+        task = bar.add_task(BATCH, total=None)
+
+        def finished_batch() -> Any:
+            batch = kubectl.get(BATCH)
+            status = batch["status"]
+            bar.update(task, total=status.get("totalJobs"), completed=status.get("succeededJobs", 0))
+            return batch if "Finished" in true_conditions(batch) else None
+
+        return wait_until(finished_batch, f"{BATCH} to finish", timeout=120, interval=0.5)
+
+
+def report(batch: Any, database_path: Path) -> None:
+    conditions = true_conditions(batch)
+    console.print(f"\nConditions of {BATCH}: {', '.join(conditions)}")
+    if "Complete" not in conditions:
+        sys.exit(f"The import failed: {conditions['Failed']['message']}")
+
+    with closing(sqlite3.connect(database_path)) as database:
+        rows = database.execute("SELECT * FROM customers ORDER BY id").fetchall()
+        imports = database.execute("SELECT path FROM imports").fetchall()
+    if rows != customers.rows() or imports != [("customers.csv",)]:
+        sys.exit(f"The database does not match the CSV: it has {len(rows):,} rows and the imports {imports}.")
+    console.print(f"SQLite holds each of the {len(rows):,} rows once, and the import is marked complete.")
+
+
+if __name__ == "__main__":
+    for farewell in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(farewell, signal.default_int_handler)  # Clean up as on Ctrl-C.
+    try:
+        main()
+    except KeyboardInterrupt:
+        console.print("\nStopped, and cleaned up.")
+        sys.exit(130)

@@ -1,0 +1,4 @@
+FROM towline:dev
+
+COPY customers.py shop.py ./
+RUN python customers.py customers.csv
