@@ -13,6 +13,8 @@ from towline.plans import DEFAULT_QUEUE, Batch, Call, Chain, Plan, Route
 from towline.records import QueueStatus, Receipt
 from towline.registry import Definition, FailureHook, Hook, Middleware, Registry
 from towline.store import Store, run_sync
+from towline.templates import Key
+from towline.unique import UniqueUntil
 from towline.units import Duration
 
 P = ParamSpec("P")
@@ -56,6 +58,9 @@ class App:
         backoff: Duration | Sequence[Duration] = ...,
         timeout: Duration = ...,
         retry_for: Duration | None = ...,
+        unique: Key | bool = ...,
+        unique_for: Duration | None = ...,
+        unique_until: UniqueUntil = ...,
         middleware: Sequence[Middleware] = ...,
     ) -> Callable[[Callable[P, R]], Job[P, R]]: ...
     def job(
@@ -69,6 +74,9 @@ class App:
         backoff: Duration | Sequence[Duration] = 0,
         timeout: Duration = 600,
         retry_for: Duration | None = None,
+        unique: Key | bool = False,
+        unique_for: Duration | None = None,
+        unique_until: UniqueUntil = "finished",
         middleware: Sequence[Middleware] = (),
     ) -> Any:
         """Makes a function a job. It may run more than once after a fault, so keep it idempotent."""
@@ -84,6 +92,9 @@ class App:
                 backoff=backoff,
                 timeout=timeout,
                 retry_for=retry_for,
+                unique=unique,
+                unique_for=unique_for,
+                unique_until=unique_until,
                 middleware=(*self._middleware, *middleware),
             )
             self.registry.add(definition)

@@ -20,7 +20,7 @@ _MOST_PROBLEMS = 5
 
 class Codec:
     def __init__(self, job: str, function: Callable[..., Any]) -> None:
-        self._job = job
+        self.job = job
         self._function = function
         parameters = inspect.signature(function).parameters.values()
         for parameter in parameters:
@@ -32,21 +32,22 @@ class Codec:
         self.parameters = {each.name: each for each in parameters if each.kind is not each.VAR_KEYWORD}
         self.takes_any_name = len(self.parameters) < len(parameters)
         self._positional = [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
-        self._required = {each.name for each in self.parameters.values() if each.default is each.empty}
+        self.defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
+        self._required = self.parameters.keys() - self.defaults.keys()
 
     def check(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """The arguments by name, as the job will get them."""
         values = dict(zip(self._positional, args, strict=False), **kwargs)
         if len(values) != len(args) + len(kwargs):
             raise InvalidArguments(
-                f"{self._job} got too many arguments, or one twice. It takes: {self._parameter_list}."
+                f"{self.job} got too many arguments, or one twice. It takes: {self.parameter_list}."
             )
         try:
             checked: dict[str, Any] = self._adapter.validator.validate_python(values)
         except pydantic.ValidationError as error:
             raise self._explain(error) from None
         if not self._required <= values.keys():
-            raise InvalidArguments(f"{self._job} needs {', '.join(sorted(self._required - values.keys()))}.")
+            raise InvalidArguments(f"{self.job} needs {', '.join(sorted(self._required - values.keys()))}.")
         return checked
 
     def encode(self, values: dict[str, Any]) -> bytes:
@@ -54,10 +55,10 @@ class Codec:
             arguments = self._serializer.to_json(values, by_alias=True, round_trip=True, warnings=False)
         except PydanticSerializationError as error:
             raise InvalidArguments(
-                f"The arguments of {self._job} cannot travel as JSON: {error!s:.200}. "
+                f"The arguments of {self.job} cannot travel as JSON: {error!s:.200}. "
                 "Pass plain data, or a type that pydantic knows."
             ) from None
-        wire.check_limits(self._job, arguments)
+        wire.check_limits(self.job, arguments)
         if not _SCALARS.issuperset(map(type, values.values())):
             self._check_round_trip(values, arguments)
         return arguments
@@ -85,7 +86,7 @@ class Codec:
             changed = [name for name, value in values.items() if arrived.get(name) != value]
         name = changed[0] if changed else next(iter(values))
         raise InvalidArguments(
-            f"{self._job}: {name}={values.get(name)!r:.80} would not arrive unchanged as JSON. "
+            f"{self.job}: {name}={values.get(name)!r:.80} would not arrive unchanged as JSON. "
             "Annotate the parameter with its exact type, and leave out NaN and infinities."
         )
 
@@ -99,7 +100,7 @@ class Codec:
         try:
             hints = get_type_hints(inspect.unwrap(self._function), include_extras=True)
             fields = {name: self._field(name, hints.get(name, Any)) for name in self.parameters}
-            shape = TypedDict(self._job, fields)  # type: ignore[misc]
+            shape = TypedDict(self.job, fields)  # type: ignore[misc]
             config = pydantic.ConfigDict(
                 extra="allow" if self.takes_any_name else "forbid",
                 val_json_bytes="base64",
@@ -107,7 +108,7 @@ class Codec:
             return pydantic.TypeAdapter(pydantic.with_config(config)(shape))
         except (NameError, pydantic.PydanticUserError) as error:
             raise TypeError(
-                f"The annotations of job {self._job} cannot be used: {str(error).split('. ')[0]}. "
+                f"The annotations of job {self.job} cannot be used: {str(error).split('. ')[0]}. "
                 "Use types that pydantic knows, imported at run time."
             ) from None
 
@@ -120,12 +121,12 @@ class Codec:
         return annotation
 
     @property
-    def _parameter_list(self) -> str:
+    def parameter_list(self) -> str:
         return ", ".join(self.parameters) or "nothing"
 
     def _explain(self, error: pydantic.ValidationError) -> InvalidArguments:
         problems = "; ".join(self._problem(problem) for problem in error.errors()[:_MOST_PROBLEMS])
-        return InvalidArguments(f"Wrong arguments for {self._job}: {problems}.")
+        return InvalidArguments(f"Wrong arguments for {self.job}: {problems}.")
 
     def _problem(self, problem: ErrorDetails) -> str:
         field = ".".join(map(str, problem["loc"])) or "arguments"
@@ -133,7 +134,7 @@ class Codec:
             return f"{field} is missing, so add it"
         if problem["type"] == "extra_forbidden" and len(problem["loc"]) == 1:
             near = difflib.get_close_matches(field, self.parameters, n=1)
-            return f"{field!r} is no parameter, so use {near[0] if near else 'only ' + self._parameter_list}"
+            return f"{field!r} is no parameter, so use {near[0] if near else 'only ' + self.parameter_list}"
         needs_quotes = problem["type"] == "string_type" and isinstance(problem["input"], int | float)
         return f"{field}={problem['input']!r:.80}: {problem['msg']}{', so quote it' if needs_quotes else ''}"
 

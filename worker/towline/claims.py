@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from towline.records import Failure
 from towline.wire import Notes
@@ -17,6 +17,16 @@ class Lineage(NamedTuple):
 
     batch: str | None = None
     chain: str | None = None
+    chain_queue: str | None = None
+    chain_depth: int = 0
+
+
+class Amendment(NamedTuple):
+    """New steps for a chain, as the store writes them."""
+
+    chain: str
+    rows: list[dict[str, Any]]
+    lines: list[str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,13 +57,16 @@ class Claim:
 class Outcome:
     """How an attempt ended, where that is not plain success."""
 
-    kind: Literal["succeeded", "failed", "skipped", "deferred", "handed_back"]
+    kind: Literal["succeeded", "failed", "skipped", "deferred", "parked", "handed_back", "unstarted"]
     delay: float = 0
     notes: Notes = field(default_factory=Notes)  # laid over the entry's
+    lock: str | None = None  # the one to wait for
+    amendment: Amendment | None = None
     failure: Failure | None = None
     traceback: str | None = None
     error: BaseException | None = None  # stays in this process
 
 
 HANDED_BACK = Outcome("handed_back")
+UNSTARTED = Outcome("unstarted")  # handed back before it began, so it keeps a lock that was passed to it
 SKIPPED = Outcome("skipped")

@@ -1,14 +1,17 @@
-"""What a job can learn about itself while it runs."""
+"""What a job can learn about itself while it runs, and what it can ask for."""
 
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from towline.claims import Claim, Lineage
+from towline import plans
+from towline.claims import Amendment, Claim, Lineage, Outcome
 from towline.client import Client
 from towline.handles import BatchHandle, ChainHandle
+from towline.plans import Plan
 from towline.records import Failure, from_milliseconds
+from towline.store import Store, amendment
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,13 +23,46 @@ class Site:
     pod: str
 
 
-class RunningJob:
-    __slots__ = ("_claim", "_site", "arguments")
+class Ended(BaseException):
+    """Ends the attempt with this outcome. It is no Exception, so that a job's own handlers let it pass."""
 
-    def __init__(self, claim: Claim, site: Site, arguments: dict[str, Any]) -> None:
-        self._claim = claim
-        self._site = site
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
+class RunningChain(ChainHandle):
+    """A chain as one of its jobs sees it. New steps take effect if, and when, that job succeeds."""
+
+    def __init__(self, client: Client, lineage: Lineage) -> None:
+        assert lineage.chain
+        super().__init__(client, lineage.chain)
+        self.amendment: Amendment | None = None
+        self._lineage = lineage
+        self._before: tuple[Plan, ...] = ()
+        self._after: tuple[Plan, ...] = ()
+
+    def prepend(self, *steps: Plan) -> None:
+        """Runs these next."""
+        self._amend(plans.as_members(steps) + self._before, self._after)
+
+    def append(self, *steps: Plan) -> None:
+        """Runs these last."""
+        self._amend(self._before, self._after + plans.as_members(steps))
+
+    def _amend(self, before: tuple[Plan, ...], after: tuple[Plan, ...]) -> None:
+        self.amendment = amendment(self._lineage, before, after)
+        self._before, self._after = before, after
+
+
+class RunningJob:
+    __slots__ = ("_chain", "_on_loop", "arguments", "claim", "site")
+
+    def __init__(self, claim: Claim, site: Site, arguments: dict[str, Any], on_loop: bool) -> None:
+        self.claim = claim
+        self.site = site
         self.arguments = arguments
+        self._on_loop = on_loop
+        self._chain: RunningChain | None = None
 
     def __repr__(self) -> str:
         return f"<RunningJob {self.name} {self.id}>"
@@ -34,47 +70,57 @@ class RunningJob:
     @property
     def id(self) -> str:
         """The same on every attempt, so it can serve as an idempotency key."""
-        return self._claim.id.decode()
+        return self.claim.id.decode()
 
     @property
     def name(self) -> str:
-        return self._claim.job.decode()
+        return self.claim.job.decode()
 
     @property
     def queue(self) -> str:
-        return self._claim.queue.decode()
+        return self.claim.queue.decode()
 
     @property
     def attempt(self) -> int:
         """1 at first. Only an exception or a timeout raises it."""
-        return self._claim.notes.get("tries", 0) + 1
+        return self.claim.notes.get("tries", 0) + 1
 
     @property
     def batch(self) -> BatchHandle | None:
         """The nearest batch around this job, or the one whose callback it is."""
         batch = self._lineage.batch
-        return BatchHandle(self._site.client, batch) if batch else None
+        return BatchHandle(self.site.client, batch) if batch else None
 
     @property
-    def chain(self) -> ChainHandle | None:
-        chain = self._lineage.chain
-        return ChainHandle(self._site.client, chain) if chain else None
+    def chain(self) -> RunningChain | None:
+        if self._chain is None and self._lineage.chain:
+            self._chain = RunningChain(self.site.client, self._lineage)
+        return self._chain
 
     @property
     def failure(self) -> Failure | None:
         """In a `catch` callback, the failure that called for it."""
-        text = self._claim.notes.get("failure")
+        text = self.claim.notes.get("failure")
         return Failure.from_json(text) if text else None
 
     @property
     def scheduled_at(self) -> datetime | None:
         """The tick that this job was enqueued for, in UTC."""
-        at = self._claim.notes.get("scheduled_at")
+        at = self.claim.notes.get("scheduled_at")
         return None if at is None else from_milliseconds(at)
 
     @property
+    def store(self) -> Store:
+        """For gates: it blocks on a slot's thread, and suspends on the event loop."""
+        return self.site.client.asyncio if self._on_loop else self.site.client.blocking
+
+    def success(self) -> Outcome | None:
+        """None for a plain success."""
+        return None if self._chain is None else Outcome("succeeded", amendment=self._chain.amendment)
+
+    @property
     def _lineage(self) -> Lineage:
-        return self._claim.delivery.lineages.get(self._claim.group, Lineage())
+        return self.claim.delivery.lineages.get(self.claim.group, Lineage())
 
 
 running: ContextVar[RunningJob] = ContextVar("towline.running")

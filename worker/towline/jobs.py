@@ -36,8 +36,10 @@ class Job(Generic[P, R_co]):
 
     def bind(self, /, *args: P.args, **kwargs: P.kwargs) -> Call:
         """Checks the arguments and returns the call as a value, for a batch, a chain or `enqueue_many`."""
-        codec = self._definition.codec
-        return Call(self.name, codec.encode(codec.check(args, kwargs)), self._route)
+        codec, unique = self._definition.codec, self._definition.unique
+        arguments = codec.check(args, kwargs)
+        lock = unique.lock_for(arguments) if unique else None
+        return Call(self.name, codec.encode(arguments), self._route, lock)
 
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Receipt:
         client = self._client

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from towline import units
 from towline.units import Duration
@@ -41,6 +42,11 @@ class Route:
         return self.queue or group_queue or self.fallback_queue
 
 
+class UniqueLock(NamedTuple):
+    name: str
+    ceiling: float | None  # seconds
+
+
 @dataclass(frozen=True, slots=True)
 class Call(Plan):
     """One job with its arguments. Make one with `job.bind(...)`."""
@@ -48,6 +54,7 @@ class Call(Plan):
     job: str
     arguments: bytes = b"{}"  # a JSON object on one line
     route: Route = field(default_factory=Route)
+    unique: UniqueLock | None = None  # taken at enqueue, unless the call is part of a group
 
 
 @dataclass(frozen=True, slots=True)
@@ -167,6 +174,12 @@ def as_members(plans: Iterable[Plan]) -> tuple[Plan, ...]:
 
 def height_of(members: Iterable[Plan]) -> int:
     return max((member.height for member in members if isinstance(member, Group)), default=0)
+
+
+def check_depth(members: Iterable[Plan], depth: int) -> None:
+    """For members that join a group which is `depth` deep."""
+    if (deepest := depth + height_of(members)) > MAX_DEPTH:
+        raise ValueError(f"These members would nest {deepest} deep, over {MAX_DEPTH}. Flatten them.")
 
 
 def _callbacks(role: str, given: Callbacks) -> tuple[Call, ...]:

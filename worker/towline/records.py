@@ -96,6 +96,7 @@ class QueueStatus:
     name: str
     runnable: int  # due now, the members that their groups have let in included
     delayed: int  # not due yet
+    parked: int  # waiting for a lock
     running: int  # claimed by a worker, alive or not
     failed: int
     oldest_age: float | None  # seconds that the next runnable job has waited
@@ -106,7 +107,15 @@ class QueueStatus:
 
     @property
     def pending(self) -> int:
-        return self.runnable + self.delayed
+        return self.runnable + self.delayed + self.parked
+
+
+@dataclass(frozen=True, slots=True)
+class HeldLock:
+    name: str
+    job_id: str
+    held_for: float  # seconds
+    waiters: int
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,17 +4,25 @@ import inspect
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from towline import units
 from towline.arguments import Codec
 from towline.context import RunningJob
+from towline.gates import Gate
 from towline.records import Failure
+from towline.templates import Key
+from towline.unique import Uniqueness, UniqueUntil
 from towline.units import Duration
 
-Middleware = Callable[[RunningJob], AbstractContextManager[Any] | AbstractAsyncContextManager[Any]]
+Middleware = Gate | Callable[[RunningJob], AbstractContextManager[Any] | AbstractAsyncContextManager[Any]]
 Hook = Callable[[], object]
 FailureHook = Callable[[Failure], object]
+
+
+class Layer(NamedTuple):
+    is_gate: bool
+    enter: Callable[[RunningJob], Any]
 
 
 class Definition:
@@ -29,6 +37,9 @@ class Definition:
         backoff: Duration | Sequence[Duration],
         timeout: Duration,
         retry_for: Duration | None,
+        unique: Key | bool,
+        unique_for: Duration | None,
+        unique_until: UniqueUntil,
         middleware: Sequence[Middleware],
     ) -> None:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -42,13 +53,24 @@ class Definition:
         self.backoff = tuple(units.seconds("backoff", wait) for wait in waits) or (0.0,)
         self.timeout = units.seconds("timeout", timeout, positive=True)
         self.retry_for = None if retry_for is None else units.seconds("retry_for", retry_for, positive=True)
-        self.middleware = tuple(middleware)
-        for layer in self.middleware:
-            if not callable(layer):
-                raise TypeError(f"middleware={layer!r} is not callable. Give a function of the running job.")
+        self.unique = None if unique is False else Uniqueness(unique, unique_for, unique_until, self.codec)
+        if not self.unique and (unique_for is not None or unique_until != "finished"):
+            raise ValueError(f"Job {name} sets unique_for or unique_until without unique=. Give it a key.")
+        self.layers = [self._layer(each) for each in middleware]
+        if self.unique:
+            self.layers.insert(0, Layer(True, self.unique.take))
+            if self.unique.until_processing:
+                self.layers.append(Layer(True, self.unique.free))
 
     def wait_after(self, tries: int) -> float:
         return self.backoff[min(tries, len(self.backoff)) - 1]
+
+    def _layer(self, middleware: Middleware) -> Layer:
+        if isinstance(middleware, Gate):
+            return Layer(True, middleware.for_job(self.codec))
+        if not callable(middleware):
+            raise TypeError(f"middleware={middleware!r} is not callable. Give a function of the running job.")
+        return Layer(False, middleware)
 
 
 @dataclass(slots=True)

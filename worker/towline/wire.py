@@ -40,6 +40,11 @@ class Notes(TypedDict, total=False):
     unknown_since: int  # when a worker first did not know its name
     verdict: str  # the reason why its last attempt failed, where no worker lived to judge it
     scheduled_at: int  # the tick that it was enqueued for
+    unique: str  # the lock that it holds until it ends
+    ceiling: int  # for how long at most; only on its way in
+    locks: str  # those that it holds for this attempt, with spaces between
+    parked: str  # the lock that it waits for
+    turns: str  # the rate limits for which it has waited in line
     role: str  # then, catch or finally, for a callback
     failure: str  # for `catch`: the failure, as JSON
 

@@ -3,33 +3,10 @@
 import pytest
 
 from dev.processes import wait_until
+from tests.runtime.store.by_hand import Worker
 from towline import Batch, Call, Failure
 from towline.claims import Outcome
-from towline.records import WorkerInfo
-from towline.store import Offer, run_sync
-
-
-class Worker:
-    def __init__(self, app, name, retry_after=1):
-        self._workers, self.name, self._retry_after, self._number = (
-            app.client.blocking.workers,
-            name,
-            retry_after,
-            0,
-        )
-        self.beat(joining=True)
-
-    def beat(self, joining=False):
-        return run_sync(
-            self._workers.heartbeat(self.name, WorkerInfo("pod"), self._retry_after, joining=joining)
-        )
-
-    def exchange(self, wanted=0, succeeded=(), outcomes=(), again=False):
-        self._number += not again
-        ids = [claim.id for claim in succeeded]
-        return run_sync(
-            self._workers.exchange(Offer(self.name, self._number, ids, outcomes, ["default"], wanted))
-        )
+from towline.store import run_sync
 
 
 @pytest.fixture
@@ -95,3 +72,25 @@ def test_only_the_newest_thousand_failures_keep_a_traceback(app, keyspace):
 def test_a_waiting_job_takes_under_100_bytes(app, note, keyspace):
     app.enqueue_many(map(note.bind, range(10_000)))
     assert sum(keyspace.client.memory_usage(keyspace.key(name), 0) for name in keyspace.names()) < 1_000_000
+
+
+def test_jobs_that_need_the_same_two_locks_do_not_pass_them_crosswise_for_ever(app):
+    """Both locks have a line, and two workers keep in step, which is the worst case."""
+    app.enqueue_many([Call("any")] * 6)
+    worker = Worker(app, "a", retry_after=60)
+    first, second, *rest = worker.exchange(6).claims
+    assert worker.take_lock(first, "outer")
+    assert worker.take_lock(second, "inner")
+    parked = [Outcome("parked", lock=lock) for lock in ["outer", "inner"] * 2]
+    worker.exchange(outcomes=list(zip(rest, parked, strict=True)))
+    claims, done = worker.exchange(2, [first, second]).claims, 0
+    for _ in range(20):
+        outcomes = {}
+        for lock in ("outer", "inner"):
+            for claim in claims:
+                if claim not in outcomes and not worker.take_lock(claim, lock):
+                    outcomes[claim] = Outcome("parked", lock=lock)
+        finished = [claim for claim in claims if claim not in outcomes]
+        done += len(finished)
+        claims = worker.exchange(2, finished, list(outcomes.items())).claims
+    assert done == 4

@@ -12,6 +12,7 @@ import time
 import redis
 
 import towline
+from towline.middleware import WithoutOverlapping
 
 app = towline.App()
 witness = redis.Redis.from_url(os.environ["WITNESS_URL"], socket_timeout=None)
@@ -108,3 +109,11 @@ async def aoverrun():
         await asyncio.sleep(100)
     finally:
         tell("unwound")
+
+
+@app.job(tries=5, middleware=[WithoutOverlapping("import:{import_id}")])
+def exclusive(import_id, gate):
+    tell("enter", attempt=towline.current().attempt)
+    if gate:
+        wait_at(gate)
+    tell("leave")

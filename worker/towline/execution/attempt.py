@@ -5,15 +5,15 @@ import time
 from typing import Any
 
 from towline import context
-from towline.claims import Claim, Outcome
-from towline.context import RunningJob, Site
-from towline.errors import Fail
+from towline.claims import HANDED_BACK, Claim, Outcome
+from towline.context import Ended, RunningJob, Site
+from towline.errors import Fail, RedisUnavailable
 from towline.execution import policy
 from towline.registry import Definition
 
 
 async def attempt(claim: Claim, job: Definition | None, site: Site, started: float) -> Outcome | None:
-    """Returns None for success. Run it in a context of its own, as it leaves `current()` set."""
+    """Returns None for a plain success. Run it in a context of its own, as it leaves `current()` set."""
     if (claim.notes or job is None) and (settled := policy.without_running(claim, job, site.pod)):
         return settled
     assert job is not None
@@ -21,34 +21,41 @@ async def attempt(claim: Claim, job: Definition | None, site: Site, started: flo
         arguments = job.codec.decode(claim.arguments)
     except BaseException as error:
         return policy.fail(claim, site.pod, "InvalidArguments", str(error), error)
-    running = RunningJob(claim, site, arguments)
+    running = RunningJob(claim, site, arguments, job.is_async)
     context.running.set(running)
     try:
-        if job.middleware:
-            await _through_middleware(job, running, 0)
+        if job.layers:
+            await _through_layers(job, running, 0)
         elif job.is_async:
             await job.function(**arguments)
         elif (result := job.function(**arguments)) is not None:
             _refuse_coroutine(job, result)
     except BaseException as error:
         return policy.after_error(claim, job, site.pod, error, ran_for=time.monotonic() - started)
-    return None
+    return running.success()
 
 
-async def _through_middleware(job: Definition, running: RunningJob, depth: int) -> None:
-    if depth == len(job.middleware):
-        if job.is_async:
-            await job.function(**running.arguments)
+async def _through_layers(job: Definition, running: RunningJob, depth: int) -> None:
+    for is_gate, layer in job.layers[depth:]:
+        depth += 1
+        if is_gate:
+            try:
+                await layer(running)
+            except RedisUnavailable:
+                raise Ended(HANDED_BACK) from None  # an outage spends no try
+            continue
+        manager: Any = layer(running)
+        if job.is_async and hasattr(manager, "__aenter__"):
+            async with manager:
+                await _through_layers(job, running, depth)
         else:
-            _refuse_coroutine(job, job.function(**running.arguments))
+            with manager:
+                await _through_layers(job, running, depth)
         return
-    layer: Any = job.middleware[depth](running)
-    if job.is_async and hasattr(layer, "__aenter__"):
-        async with layer:
-            await _through_middleware(job, running, depth + 1)
+    if job.is_async:
+        await job.function(**running.arguments)
     else:
-        with layer:
-            await _through_middleware(job, running, depth + 1)
+        _refuse_coroutine(job, job.function(**running.arguments))
 
 
 def _refuse_coroutine(job: Definition, result: object) -> None:

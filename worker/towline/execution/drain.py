@@ -113,7 +113,7 @@ class Drain:
                 continue
             claim = haul.claims[0]
             outcome = self._attempt(claim)
-            ran += claim.job in self._jobs
+            ran += claim.job in self._jobs and not (outcome and outcome.kind == "parked")
             if outcome and outcome.error and self._raise_errors:
                 self._exchange(claim, outcome, wanted=0)
                 raise outcome.error

@@ -1,10 +1,12 @@
 """What becomes of a job after an error: another try, a wait, or its final failure."""
 
+import dataclasses
 import re
 import time
 import traceback
 
 from towline.claims import SOLO_CRASHES, Claim, Outcome
+from towline.context import Ended
 from towline.errors import Fail, Release
 from towline.records import Failure
 from towline.registry import Definition
@@ -36,6 +38,8 @@ def without_running(claim: Claim, job: Definition | None, pod: str) -> Outcome |
     if verdict == "Timeout":
         error = f"It ran for over {job.timeout:g} s and was stopped. Make it shorter, or raise its timeout."
         return _spend_try(claim, job, pod, "Timeout", error, None, ran_for=job.timeout)
+    if "locks" in claim.notes and not _notes_for_wait(claim, job, 0, 0):  # its wait had no known end
+        return _waited_too_long(claim, job, pod)
     return None
 
 
@@ -43,11 +47,10 @@ def after_error(claim: Claim, job: Definition, pod: str, error: BaseException, r
     if isinstance(error, Fail):
         return fail(claim, pod, "Failed", str(error), error)
     if isinstance(error, Release):
-        if notes := _notes_for_wait(claim, job, error.delay, ran_for):
-            return Outcome("deferred", error.delay, notes)
-        return fail(
-            claim, pod, "RetryForExceeded", f"It was still waiting after retry_for={job.retry_for:g} s."
-        )
+        return _wait(claim, job, pod, Outcome("deferred", error.delay), ran_for)
+    if isinstance(error, Ended):
+        waits = error.outcome.kind in ("deferred", "parked")
+        return _wait(claim, job, pod, error.outcome, ran_for) if waits else error.outcome
     summary = "".join(traceback.format_exception_only(error)).strip()
     return _spend_try(claim, job, pod, "Exception", summary, error, ran_for)
 
@@ -77,6 +80,16 @@ def format_traceback(error: BaseException) -> str:
     """Keeps the end, where the cause is."""
     text = printable("".join(traceback.format_exception(error))[-2 * _TRACEBACK_BYTES :])
     return text.encode()[-_TRACEBACK_BYTES:].decode(errors="ignore")
+
+
+def _wait(claim: Claim, job: Definition, pod: str, outcome: Outcome, ran_for: float) -> Outcome:
+    if notes := _notes_for_wait(claim, job, outcome.delay, ran_for):
+        return dataclasses.replace(outcome, notes=outcome.notes | notes)
+    return _waited_too_long(claim, job, pod)
+
+
+def _waited_too_long(claim: Claim, job: Definition, pod: str) -> Outcome:
+    return fail(claim, pod, "RetryForExceeded", f"It was still waiting after retry_for={job.retry_for:g} s.")
 
 
 def _spend_try(

@@ -16,12 +16,14 @@ from towline.store.address import Address
 from towline.store.failed import FailedJobs
 from towline.store.groups import Groups
 from towline.store.links import AsyncioPool, BlockingPool
+from towline.store.locks import Locks
 from towline.store.queues import Queues
+from towline.store.rows import amendment
 from towline.store.server import Server
 from towline.store.transport import PATIENCE, Transport
 from towline.store.workers import Fate, Haul, Offer, Workers, heartbeat_interval
 
-__all__ = ["Fate", "Haul", "Offer", "Store", "heartbeat_interval", "run_sync"]
+__all__ = ["Fate", "Haul", "Offer", "Store", "amendment", "heartbeat_interval", "run_sync"]
 
 T = TypeVar("T")
 
@@ -40,6 +42,7 @@ class Store:
         self.queues = Queues(self._transport)
         self.groups = Groups(self._transport)
         self.workers = Workers(self._transport)
+        self.locks = Locks(self._transport)
         self.failed = FailedJobs(self._transport)
         self.server = Server(self._transport)
 

@@ -43,8 +43,7 @@ class Groups(Section):
 
     async def add(self, group_id: str, members: Sequence[Plan], limit: int | None = None) -> None:
         status = await self.status(group_id)
-        if (depth := status.depth + plans.height_of(members)) > plans.MAX_DEPTH:
-            raise ValueError(f"These members would nest {depth} deep, over {plans.MAX_DEPTH}. Flatten them.")
+        plans.check_depth(members, status.depth)
         token = wire.new_id()
         layout = Layout(token)
         layout.add_members(members, Target(group_id, status.queue, status.depth))

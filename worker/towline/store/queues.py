@@ -15,18 +15,19 @@ class Queues(Section):
     async def enqueue(self, calls: Sequence[Call], limit: int | None = None) -> list[Receipt]:
         """Room for all is checked with the first part, so a refusal is whole unless producers race."""
         receipts = [Receipt(wire.new_id()) for _ in calls]
-        queues = [call.route.queue_within(None) for call in calls]
         lines = [
-            rows.entry_for(call, receipt.id, "", queue)
-            for call, receipt, queue in zip(calls, receipts, queues, strict=True)
+            rows.entry_for(call, receipt.id, "", call.route.queue_within(None))
+            for call, receipt in zip(calls, receipts, strict=True)
         ]
         start = 0
         while start < len(lines):
             end = start + rows.part_length(lines, start)
-            later = Counter(queues[end:]) if start == 0 and end < len(lines) else None
+            later = _sure_to_be_new(calls[end:]) if start == 0 and end < len(lines) else None
             answer = await self._ask("enqueue", b"\n".join(lines[start:end]), limit=limit, later=later)
             if "full" in answer:
                 raise queue_full(answer["full"], already_enqueued=start)
+            for index, holder in dict(answer.get("duplicates", ())).items():
+                receipts[start + int(index) - 1] = Receipt(holder, created=False)
             start = end
         return receipts
 
@@ -50,11 +51,17 @@ class Queues(Section):
         return {name: _status(name, answer[name]) for name in sorted(answer)}
 
 
+def _sure_to_be_new(calls: Sequence[Call]) -> Counter[str]:
+    """For each queue. A unique job may turn out to be a duplicate, which needs no room."""
+    return Counter(call.route.queue_within(None) for call in calls if not call.unique)
+
+
 def _status(name: str, fields: Answer) -> QueueStatus:
     return QueueStatus(
         name=name,
         runnable=fields["runnable"],
         delayed=fields["delayed"],
+        parked=fields["parked"],
         running=fields["running"],
         failed=fields["failed"],
         oldest_age=fields["oldest_age"] / 1000 if "oldest_age" in fields else None,

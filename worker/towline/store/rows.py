@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from towline import units, wire
+from towline import plans, units, wire
+from towline.claims import Amendment, Lineage
 from towline.plans import Call, Group, Plan, Range
 
 MAX_PART_BYTES = 4 << 20
@@ -16,6 +17,10 @@ ROW_WEIGHT = 2
 def entry_for(call: Call, job_id: str, group: str, queue: str, scheduled_at: int | None = None) -> bytes:
     route = call.route
     notes: wire.Notes = {} if scheduled_at is None else {"scheduled_at": scheduled_at}
+    if call.unique and not group:
+        notes["unique"] = call.unique.name
+        if call.unique.ceiling:
+            notes["ceiling"] = units.milliseconds(call.unique.ceiling)
     if route.delay:
         notes["delay"] = units.milliseconds(route.delay)
     elif route.at:
@@ -139,3 +144,21 @@ class Layout:
     def _new_id(self) -> str:
         self._ids += 1
         return f"{self._token}.{self._ids:06x}"
+
+
+def amendment(lineage: Lineage, before: Sequence[Plan], after: Sequence[Plan]) -> Amendment:
+    """Steps that go in with a job's success. That is one atomic change, so they must fit one call."""
+    assert lineage.chain
+    plans.check_depth([*before, *after], lineage.chain_depth)
+    target, layout = Target(lineage.chain, lineage.chain_queue, lineage.chain_depth), Layout(wire.new_id())
+    for step in reversed(before):
+        layout.add_members([step], target)
+        layout.rows[-1].fields["front"] = True
+    layout.add_members(after, target)
+    if len(layout.part_at(0)) < len(layout.rows):
+        raise ValueError(
+            "One job may add about 300 steps or 4 MiB to its chain, counting the members of nested batches. "
+            "Add a batch with one job, and let that job call current().batch.add(...)."
+        )
+    lines = [line.decode() for row in layout.rows for line in row.lines]
+    return Amendment(lineage.chain, [row.request() for row in layout.rows], lines)

@@ -8,9 +8,9 @@ from towline.store.section import Section
 # Listed one by one, since categories such as -@dangerous still leave SCRIPT FLUSH and its kin.
 TENANT_COMMANDS = """
     ping select info time evalsha script|load blpop
-    get set del unlink exists
+    get set del unlink exists pexpire
     lpush rpush lpop lrange lindex llen lset ltrim
-    hget hmget hset hdel hkeys hlen hscan
+    hget hmget hset hdel hkeys hlen hscan hrandfield
     sadd srem spop smembers srandmember
     zadd zrem zscore zcard zcount zrange zrevrange zrangebyscore
 """.split()  # noqa: SIM905

@@ -102,9 +102,13 @@ def _outcome(claim: Claim, outcome: Outcome) -> dict[str, Any]:
         "kind": outcome.kind,
         "delay": units.milliseconds(outcome.delay),
     }
-    if outcome.kind == "deferred":
-        # Whatever it was sent back for is now judged, and a worker that sends no unknown_since knew it.
-        fields["notes"] = {"verdict": False, "unknown_since": False, **outcome.notes}
+    if outcome.kind in ("deferred", "parked"):
+        # These describe the last wait, so they go unless this one sets them again.
+        fields["notes"] = {"verdict": False, "unknown_since": False, "turns": False, **outcome.notes}
+    if outcome.lock:
+        fields["lock"] = outcome.lock
+    if outcome.amendment:
+        fields["amendment"] = outcome.amendment._asdict()
     if "unknown_since" in outcome.notes:
         fields["job"] = claim.job.decode(errors="replace")[:200]
     if outcome.failure:

@@ -6,7 +6,7 @@ import logging
 import threading
 import time
 
-from towline.claims import HANDED_BACK, Claim
+from towline.claims import UNSTARTED, Claim
 from towline.errors import RedisError, RedisUnavailable
 from towline.store import Haul, Offer, Store, run_sync
 from towline.worker.slots import Slots
@@ -101,7 +101,7 @@ class Pump:
             self._window.hand_back_stale(now)
             return
         if self._solo:
-            self._window.outcomes.append((self._solo, HANDED_BACK))
+            self._window.outcomes.append((self._solo, UNSTARTED))
             self._solo = None
         self._window.hand_back(lambda _: True)
 
@@ -136,7 +136,7 @@ class Pump:
         window.holds.difference_update(failed)
         if haul.claims and haul.claims[-1].solo:
             self._solo = haul.claims.pop()
-        window.waiting.extend(haul.claims)
+        window.add(haul.claims)
         if wanted:
             pause = POLL_INTERVAL if haul.next_due is None else min(POLL_INTERVAL, haul.next_due)
             self._claim_at = time.monotonic() + pause if haul.exhausted else 0

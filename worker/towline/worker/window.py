@@ -4,6 +4,7 @@ The pump and the slots share it without a lock: each change is one atomic operat
 """
 
 import contextlib
+import itertools
 import math
 import sys
 from collections import deque
@@ -11,7 +12,7 @@ from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
-from towline.claims import HANDED_BACK, Claim, Outcome
+from towline.claims import UNSTARTED, Claim, Outcome
 
 T = TypeVar("T")
 
@@ -54,11 +55,17 @@ class Window:
         self._measured_at = now
         return min(int(self._recent), MOST_AHEAD) if self._adaptive else 0
 
+    def add(self, claims: list[Claim]) -> None:
+        """Claims that were handed a lock lead a haul. They go first here too, since others wait on them."""
+        urgent = list(itertools.takewhile(lambda claim: "locks" in claim.notes, claims))
+        self.waiting.extendleft(reversed(urgent))
+        self.waiting.extend(claims[len(urgent) :])
+
     def hand_back(self, unwanted: Callable[[Claim], bool]) -> None:
         claims = take_all(self.waiting)
         kept = [claim for claim in claims if not unwanted(claim)]
         # Each goes to the head of its queue, so the last must go first.
-        self.outcomes.extend((claim, HANDED_BACK) for claim in reversed(claims) if unwanted(claim))
+        self.outcomes.extend((claim, UNSTARTED) for claim in reversed(claims) if unwanted(claim))
         self.waiting.extend(kept)
 
     def hand_back_stale(self, now: float) -> None:
@@ -66,7 +73,7 @@ class Window:
             return now - claim.delivery.local_time > LONGEST_WAIT
 
         with contextlib.suppress(IndexError):
-            if is_stale(self.waiting[0]):
+            if is_stale(self.waiting[0]) or is_stale(self.waiting[-1]):
                 self.hand_back(is_stale)
 
 

@@ -67,7 +67,7 @@ local function exchange(request)
   entries = haul.entries
   return {
     now = call.now, claimed = table.concat(haul.ids, " "), lineages = haul:lineages(),
-    halted = halted_among(request.watched or {}), exhausted = haul.room > 0, next_due = next_due,
+    halted = halted_among(request.watched or {}), exhausted = haul.room > 0 and not haul.more, next_due = next_due,
     chores_due = haul.room > 0 and chores.next_due() ~= nil,
   }
 end

@@ -6,7 +6,8 @@ local queues = require("queues")
 local places = require("places")
 
 local function oldest_age(name)
-  local head = redis.call("LINDEX", keys.ready(name), 0) or redis.call("ZRANGE", keys.delayed(name), 0, 0)[1]
+  local head = redis.call("LINDEX", keys.ready(name), 0) or redis.call("ZRANGE", keys.next(name), 0, 0)[1]
+    or redis.call("ZRANGE", keys.delayed(name), 0, 0)[1]
   return math.max(0, call.now - (tonumber(string.match(head or "", "^%d+")) or call.now))
 end
 
@@ -16,6 +17,7 @@ local function status_of(name)
   return {
     runnable = runnable,
     delayed = redis.call("ZCARD", keys.delayed(name)) - due,
+    parked = queue.parked,
     running = queue.claimed,
     failed = redis.call("ZCARD", keys.failed(name)),
     oldest_age = runnable > 0 and oldest_age(name) or nil,

@@ -10,6 +10,8 @@ local groups = require("groups")
 local lanes = require("lanes")
 local failures = require("failures")
 local members = require("members")
+local holders = require("holders")
+local locks = require("locks")
 local progress = require("progress")
 
 local budget = Budget.new()
@@ -75,6 +77,11 @@ function handlers.void_tickets(queue)
     budget:spend_on_group()
   end
   reader:commit()
+end
+
+function handlers.lock_ceiling(name)
+  local holder = holders.live(name)
+  if holder then locks.watch_ceiling(name, holder) else locks.pass_on(name) end
 end
 
 function handlers.expire_failures(queue) failures.expire(queue, budget) end

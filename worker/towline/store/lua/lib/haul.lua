@@ -58,8 +58,24 @@ function Haul:redeem(ticket, queue)
   return rest
 end
 
+-- A cancelled group's are left for its own sweep, which frees their locks.
+function Haul:take_lock_holders(queue)
+  local key, taken = keys.next(queue), {}
+  for _, entry in ipairs(redis.call("ZRANGE", key, 0, lists.PAGE - 1)) do
+    local job = jobs.parse(entry)
+    if self.room > 0 and not groups.is_halted(places.group_of(job)) then
+      self:add(entry, queue, job)
+      taken[#taken + 1] = job
+    end
+  end
+  self:store(queue)
+  for _, job in ipairs(taken) do places.rouse(job, key) end
+  self.more = self.more or #taken == lists.PAGE
+end
+
 function Haul:take_from(queue)
   places.promote_due(queue, Budget.new())
+  self:take_lock_holders(queue)
   local reader = lists.reader(keys.ready(queue))
   while self.room > 0 do
     local item = reader:next(self.room)
@@ -90,8 +106,14 @@ function Haul:lineages()
   local lineages = {}
   for id in pairs(self.groups) do
     if id ~= "" then
-      lineages[id] = {}
-      for group in groups.lineage(groups.get(id)) do lineages[id][group.kind] = lineages[id][group.kind] or group.id end
+      local around = {}
+      for group in groups.lineage(groups.get(id)) do
+        if group.kind == "batch" and not around.batch then around.batch = group.id end
+        if group.kind == "chain" and not around.chain then
+          around.chain, around.chain_queue, around.chain_depth = group.id, group.queue, group.depth
+        end
+      end
+      lineages[id] = around
     end
   end
   return lineages

@@ -6,6 +6,7 @@ local LONGEST_ID = 88
 local NOTES = {
   delay = "number", at = "number", tries = "number", tried_at = "number", crashes = "number",
   unknown_since = "number", scheduled_at = "number", verdict = "string", role = "string", failure = "string",
+  unique = "string", ceiling = "number", locks = "string", parked = "string", turns = "string",
 }
 local NO_NOTES = {}
 
@@ -44,7 +45,9 @@ end
 -- The job as if it had never run.
 function jobs.renew(job, now)
   job.since = now
-  return jobs.rewrite(job, { tries = false, tried_at = false, crashes = false, unknown_since = false, verdict = false })
+  return jobs.rewrite(job, {
+    tries = false, tried_at = false, crashes = false, unknown_since = false, verdict = false, parked = false, turns = false,
+  })
 end
 
 function jobs.name(job) return string.match(job.entry, "^[^\t]+", job.body_at) end

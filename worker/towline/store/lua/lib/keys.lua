@@ -1,5 +1,5 @@
 -- Every key of a namespace. KEYS[1] is `towline:{NAMESPACE}:format`, and the rest share its prefix and so
--- its hash slot. Each is reachable from `queues`, `workers`, `owners` or `chores`, or has a TTL.
+-- its hash slot. Each is reachable from `queues`, `locks`, `workers`, `owners` or `chores`, or has a TTL.
 local prefix = string.sub(KEYS[1], 1, -#"format" - 1)
 
 local function each(kind, part)
@@ -20,10 +20,16 @@ return {
   queue = each("queue", ""),              -- JSON: settings and counters
   ready = each("queue", ":ready"),        -- list: entries, and tickets that stand for a group's members
   delayed = each("queue", ":delayed"),    -- zset: entries by due time
+  next = each("queue", ":next"),          -- zset: entries that hold a lock, and so go before the ready ones
   wake = each("queue", ":wake"),          -- list: one token, on which idle workers block
   failed = each("queue", ":failed"),      -- zset: job ids by the time that they failed
   failures = prefix .. "failures",        -- hash: job id -> the failure, a newline, the entry
   tracebacks = prefix .. "tracebacks",    -- hash: job id -> text
+
+  locks = prefix .. "locks",              -- hash: lock name -> its holder, as JSON
+  waiters = each("waiters", ""),          -- zset: the entries that wait for a lock, in order
+  admissions = each("admissions", ""),    -- list with a TTL: when a rate limit last admitted jobs
+  turns = each("turns", ""),              -- string with a TTL: the last turn that it gave to a waiting job
 
   workers = prefix .. "workers",          -- zset: worker ids by the time that their claims lapse
   pulse = prefix .. "pulse",              -- hash: when a heartbeat last came, and since when without a gap

@@ -12,31 +12,38 @@ local places = {}
 
 function places.group_of(job) return jobs.is_member(job) and groups.get(job.group) or nil end
 
-function places.at_front(job)
-  local group = places.group_of(job)
-  if not group then return queues.push_front(job.queue, job.entry) end
-  lanes.push_front(group, job.queue, job.entry)
-  group.out = group.out - 1
-end
-
-function places.at_back(job)
-  local group = places.group_of(job)
-  if not group then return queues.push(job.queue, { job.entry }) end
-  lanes.push(group, job.queue, { job.entry }, 1)
-  group.out = group.out - 1
-end
-
 function places.rest(job, key, score)
   redis.call("ZADD", key, score, job.entry)
   local group = places.group_of(job)
   if group then group.resting = group.resting + redis.call("SADD", keys.resting(group.id), key .. "\t" .. job.entry) end
 end
 
-function places.rouse(job, key, entry)
-  redis.call("ZREM", key, entry)
+-- Undoes `rest`, for the job as it was stored.
+function places.rouse(job, key)
+  redis.call("ZREM", key, job.entry)
+  queues.count(job.queue, "parked", job.notes.parked and -1 or 0)
   local group = places.group_of(job)
-  if group then group.resting = group.resting - redis.call("SREM", keys.resting(group.id), key .. "\t" .. entry) end
+  if group then group.resting = group.resting - redis.call("SREM", keys.resting(group.id), key .. "\t" .. job.entry) end
 end
+
+local function make_ready(job, in_front)
+  local group = places.group_of(job)
+  -- Others may be waiting for its lock. Nor may it lie in a lane, where a cancel would leave the lock held.
+  if job.notes.locks or group and job.notes.unique then
+    places.rest(job, keys.next(job.queue), call.now)
+    return queues.wake(job.queue)
+  end
+  if group then group.out = group.out - 1 end
+  if in_front then
+    if group then lanes.push_front(group, job.queue, job.entry) else queues.push_front(job.queue, job.entry) end
+  else
+    if group then lanes.push(group, job.queue, { job.entry }, 1) else queues.push(job.queue, { job.entry }) end
+  end
+end
+
+function places.at_front(job) make_ready(job, true) end
+
+function places.at_back(job) make_ready(job, false) end
 
 -- One of the group's resting members, with the zset that holds it.
 function places.any_resting(group)
@@ -65,7 +72,7 @@ function places.promote_due(queue, budget)
         passed = passed + 1
       else
         places.at_back(job)
-        places.rouse(job, key, entry)
+        places.rouse(job, key)
       end
     end
     if #plain > 0 then

@@ -88,10 +88,8 @@ end
 local function sweep_cancelled(group)
   while group.resting > 0 and not budget:spent() do
     local job, key = places.any_resting(group)
-    local entry = job.entry
-    settle.job(job, settle.SKIPPED)
-    places.rouse(job, key, entry)
-    queues.get(job.queue)
+    settle.job(jobs.parse(job.entry), settle.SKIPPED)
+    places.rouse(job, key)
     budget:spend_on_group()
   end
   while group.children > 0 and not budget:spent() do

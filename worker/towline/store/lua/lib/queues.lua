@@ -15,6 +15,7 @@ local to_wake = {}
 function queues.get(name)
   return documents:get(name) or documents:put(name, {
     claimed = 0,
+    parked = 0,  -- waiting for a lock
     tickets = 0, -- items of the ready list that are not jobs
     members = 0, -- in the lanes of running groups
     charged = 0, -- members that count against max_pending
@@ -41,14 +42,16 @@ function queues.push_front(name, item)
   queues.wake(name)
 end
 
--- How many jobs that belong to no group are ready.
-function queues.ready(name) return redis.call("LLEN", keys.ready(name)) - queues.get(name).tickets end
+-- How many jobs are ready, leaving out those in lanes.
+function queues.ready(name)
+  return redis.call("LLEN", keys.ready(name)) - queues.get(name).tickets + redis.call("ZCARD", keys.next(name))
+end
 
 -- Returns a refusal if the queue has no room for `wanted` more jobs. `own_limit` is the producer's.
 function queues.refusal(name, wanted, own_limit)
   local queue = queues.get(name)
   local limit = math.min(own_limit or queue.max_pending or DEFAULT_MAX_PENDING, queue.max_pending or math.huge)
-  local held = queues.ready(name) + redis.call("ZCARD", keys.delayed(name)) + queue.charged
+  local held = queues.ready(name) + redis.call("ZCARD", keys.delayed(name)) + queue.parked + queue.charged
   if held <= limit / 2 then queue.full = nil end
   if held + wanted <= limit then return nil end
   local refusal = { queue = name, limit = limit, held = held, wanted = wanted, first = not queue.full }
@@ -72,7 +75,7 @@ function queues.note_unknown(name, job)
 end
 
 local function is_blank(name, queue)
-  if queue.claimed + queue.tickets + queue.members + queue.charged ~= 0 then return false end
+  if queue.claimed + queue.parked + queue.tickets + queue.members + queue.charged ~= 0 then return false end
   if queue.unknown and not next((queues.unknown_jobs(name))) then queue.unknown = nil end
   return not (queue.max_pending or queue.suspended or queue.unknown or queue.full)
 end
@@ -80,8 +83,8 @@ end
 -- Writes what this call changed. A queue that holds nothing leaves no key behind.
 function queues.save()
   for name, queue in pairs(documents.open) do
-    local holds_jobs = redis.call("EXISTS", keys.ready(name), keys.delayed(name)) > 0
-    if not holds_jobs and queue.charged == 0 then queue.full = nil end
+    local holds_jobs = redis.call("EXISTS", keys.ready(name), keys.delayed(name), keys.next(name)) > 0
+    if not holds_jobs and queue.parked + queue.charged == 0 then queue.full = nil end
     if not holds_jobs then
       redis.call("DEL", keys.wake(name))
     elseif to_wake[name] and not queue.suspended and redis.call("EXISTS", keys.wake(name)) == 0 then

@@ -22,7 +22,7 @@ local function add_members(group, row, items)
   if to_lane then
     lanes.push(group, row.queue, items, row.jobs)
   else
-    group.waiting = lists.send("RPUSH", keys.backlog(group.id), items)
+    group.waiting = lists.send(row.front and "LPUSH" or "RPUSH", keys.backlog(group.id), items)
   end
   if group.state == "filling" then
     group.total = group.total + row.jobs -- its parent counts them with the group itself

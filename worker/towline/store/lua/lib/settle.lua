@@ -11,6 +11,8 @@ local places = require("places")
 
 local settle = {}
 
+local FINAL = { succeeded = true, failed = true, skipped = true }
+
 settle.SUCCEEDED = { kind = "succeeded" }
 settle.SKIPPED = { kind = "skipped" }
 
@@ -20,11 +22,13 @@ local function is_cancelled(job)
 end
 
 local function send_back(job, outcome)
-  local notes = outcome.notes or {}
+  local kind, notes = outcome.kind, outcome.notes or {}
   if notes.unknown_since then queues.note_unknown(job.queue, outcome.job) end
-  if job.since == "" or outcome.kind == "deferred" then job.since = call.now end
+  if job.since == "" or kind == "deferred" then job.since = call.now end
   jobs.rewrite(job, notes)
-  if outcome.kind == "handed_back" then
+  if kind == "parked" then
+    require("locks").park(job, outcome.lock)
+  elseif kind ~= "deferred" then
     places.at_front(job)
   elseif outcome.due or outcome.delay > 0 then
     places.delay(job, outcome.due or call.now + outcome.delay + 1)
@@ -33,13 +37,19 @@ local function send_back(job, outcome)
   end
 end
 
--- `outcome.kind` is succeeded, failed or skipped, which are final, or deferred or handed_back.
+local function amend(amendment)
+  local chain = groups.get(amendment.chain)
+  if chain and chain.state == "running" then require("rows").write(amendment.rows, amendment.lines) end
+end
+
+-- `outcome.kind` is one of FINAL, or deferred, parked, handed_back or unstarted.
 function settle.job(job, outcome)
   local kind = outcome.kind
-  if kind == "deferred" or kind == "handed_back" then
-    if not is_cancelled(job) then return send_back(job, outcome) end
-    kind = "skipped"
-  end
+  if not FINAL[kind] and is_cancelled(job) then kind = "skipped" end
+  if (job.notes.locks or job.notes.unique) and kind ~= "unstarted" then require("locks").release(job, FINAL[kind]) end
+  if not FINAL[kind] then return send_back(job, outcome) end
+
+  if outcome.amendment then amend(outcome.amendment) end
   if kind == "failed" then failures.keep(job, outcome.failure, outcome.traceback) end
   if job.group ~= "" then members.ended(job, kind, outcome.failure) end
 end

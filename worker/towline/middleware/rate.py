@@ -1,0 +1,33 @@
+"""A limit on how often jobs start, across the fleet."""
+
+from towline import templates, units
+from towline.arguments import Codec
+from towline.claims import Outcome
+from towline.context import Ended, RunningJob
+from towline.gates import Check, Gate
+from towline.units import Duration
+
+
+class RateLimited(Gate):
+    """Never more than `limit` admissions in any `per` seconds, among all the jobs that use `key`.
+
+    The rest wait in Redis, each for a turn of its own, and spend no try.
+    """
+
+    def __init__(self, key: templates.Key, limit: int, per: Duration) -> None:
+        self._key = key
+        self._limit = units.count("limit", limit)
+        self._per = units.seconds("per", per, positive=True)
+
+    def for_job(self, codec: Codec) -> Check:
+        key_of = templates.key_of("RateLimited key", self._key, codec)
+
+        async def check(job: RunningJob) -> None:
+            # Limits of one key but two lengths, such as a second's and a day's, each keep their own count.
+            name = f"{key_of(job.arguments)}|{self._limit}/{self._per:g}"
+            turns = job.claim.notes.get("turns", "").split()
+            wait = await job.store.locks.throttle(name, self._limit, self._per, has_turn=name in turns)
+            if wait is not None:
+                raise Ended(Outcome("deferred", wait, {"turns": " ".join({*turns, name})}))
+
+        return check

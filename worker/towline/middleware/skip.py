@@ -1,0 +1,45 @@
+"""Leaves a job out. It counts as succeeded."""
+
+from collections.abc import Callable
+
+from towline import templates
+from towline.arguments import Codec
+from towline.claims import Outcome
+from towline.context import Ended, RunningJob
+from towline.gates import Check, Gate
+
+Condition = bool | Callable[..., object]
+
+
+class Skip(Ended):
+    """Raise it in your own middleware, or list `Skip.when(...)` or `Skip.unless(...)`.
+
+    A condition is a bool, or a function of any of the job's parameters that is called on each attempt.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(Outcome("succeeded"))
+
+    @staticmethod
+    def when(condition: Condition) -> Gate:
+        return _SkipIf(condition, True)
+
+    @staticmethod
+    def unless(condition: Condition) -> Gate:
+        return _SkipIf(condition, False)
+
+
+class _SkipIf(Gate):
+    def __init__(self, condition: Condition, skips_on: bool) -> None:
+        self._condition = condition
+        self._skips_on = skips_on
+
+    def for_job(self, codec: Codec) -> Check:
+        condition = self._condition
+        holds = templates.function_of("Skip", condition if callable(condition) else lambda: condition, codec)
+
+        async def check(job: RunningJob) -> None:
+            if bool(holds(job.arguments)) == self._skips_on:
+                raise Skip
+
+        return check
