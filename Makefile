@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 VENV := .venv/.installed
-LOCK := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate pyproject.toml --extra operator
+LOCK := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate pyproject.toml --extra operator --extra sql
 
 .PHONY: help demo test e2e bench lint format crds lock
 
@@ -35,7 +35,7 @@ crds: $(VENV) ## Generate crds/ from the models, and the copy in the chart
 	cp crds/*.yaml charts/towline/files/crds/
 
 lock: $(VENV) ## Pin what pyproject.toml asks for; ARGS=--upgrade moves to newer versions
-	$(LOCK) --group dev --python-version 3.11 --output-file requirements/dev.txt $(ARGS)
+	$(LOCK) --extra otel --group dev --python-version 3.11 --output-file requirements/dev.txt $(ARGS)
 	$(LOCK) --constraints requirements/dev.txt --python-version 3.12 --output-file requirements/image.txt
 
 $(BIN)/uv:

@@ -18,14 +18,19 @@ PINS = {
     "kind": ("kubernetes-kind", "0.31.0"),
     "kube-apiserver": ("kubernetes-server", "1.34.3"),
     "kubectl": ("kubernetes-client", "1.34.3"),
+    "mysqld": ("mysql-server", "9.6.0"),
     "node": ("nodejs", "20.20.2"),
+    "postgres": ("postgresql", "18.6"),
+    "promtool": ("prometheus", "2.34.0"),
+    "redis-server": ("redis-server", "8.8.0"),
     "valkey-server": ("valkey-server", "9.1.0"),
 }
 
 
-def program(name: str) -> Path:
+def program(name: str, version: str | None = None) -> Path:
     """Return the path of a pinned program, installing it if this checkout lacks it."""
-    package, version = PINS[name]
+    package, pinned = PINS[name]
+    version = version or pinned
     prefix = TOOLS / f"{package}-{version}"
     installed = prefix / ".installed"
     prefix.mkdir(parents=True, exist_ok=True)
