@@ -10,6 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from benchmarks import reports
 from benchmarks.scenarios import SCENARIOS, Entrant, Scenario
 from benchmarks.trial import new_trial
 from dev.tools import PINS
@@ -39,17 +40,19 @@ def tabulate(scenario: Scenario, samples: Samples) -> Table:
 
 
 def main() -> None:
+    known = [*SCENARIOS, *reports.names()]
     parser = argparse.ArgumentParser(
         prog="make bench ARGS=", description="Measure Towline against its peers."
     )
-    parser.add_argument(
-        "scenarios", nargs="*", metavar="SCENARIO", help=f"{', '.join(SCENARIOS)} (default: all)"
-    )
+    parser.add_argument("scenarios", nargs="*", metavar="SCENARIO", help=f"{', '.join(known)} (default: all)")
     parser.add_argument("--jobs", type=int, help="jobs in each trial (default: the scenario's own number)")
     parser.add_argument("--rounds", type=int, default=3, help="trials for each contestant (default: 3)")
+    parser.add_argument("--quick", action="store_true", help="a smoke run: small sizes, one round")
     options = parser.parse_args()
-    if unknown := set(options.scenarios) - set(SCENARIOS):
-        parser.error(f"there is no scenario {min(unknown)!r}; choose from {', '.join(SCENARIOS)}")
+    if options.quick:
+        options.rounds = 1
+    if unknown := set(options.scenarios) - set(known):
+        parser.error(f"there is no scenario {min(unknown)!r}; choose from {', '.join(known)}")
     if options.jobs is not None and options.jobs < 10:
         parser.error(f"--jobs is {options.jobs}; give 10 or more, to leave room for the warm-up")
     if options.rounds < 1:
@@ -60,9 +63,12 @@ def main() -> None:
         f"{os.cpu_count()} cores ({platform.machine()}), Python {platform.python_version()}, "
         f"Node {PINS['node'][1]}, Valkey {PINS['valkey-server'][1]}\n"
     )
-    for name in options.scenarios or SCENARIOS:
+    for name in options.scenarios or known:
+        if name not in SCENARIOS:
+            reports.run(name, console, options.quick)
+            continue
         scenario = SCENARIOS[name]
-        jobs = options.jobs or scenario.jobs
+        jobs = options.jobs or (max(scenario.jobs // 50, 100) if options.quick else scenario.jobs)
         console.print(f"{scenario.title}: {jobs:,} jobs, median of {options.rounds}")
         console.print(tabulate(scenario, run(scenario, jobs, options.rounds)))
 
