@@ -9,6 +9,7 @@ from towline.execution.drain import Drainer
 from towline.failed import FailedJobs
 from towline.handles import BatchHandle, ChainHandle
 from towline.jobs import Job
+from towline.outbox import Outbox
 from towline.plans import DEFAULT_QUEUE, Batch, Call, Chain, Plan, Route
 from towline.records import QueueStatus, Receipt
 from towline.registry import Definition, FailureHook, Hook, Middleware, Registry
@@ -42,6 +43,7 @@ class App:
         self.client = Client(url, namespace, max_pending)
         self.registry = Registry()
         self.failed = FailedJobs(self.client)
+        self.outbox = Outbox(self.client)
         self._middleware = tuple(middleware)
         self._drainer = Drainer(self.registry, self.client)
 

@@ -33,11 +33,12 @@ class Ended(BaseException):
 class RunningChain(ChainHandle):
     """A chain as one of its jobs sees it. New steps take effect if, and when, that job succeeds."""
 
-    def __init__(self, client: Client, lineage: Lineage) -> None:
+    def __init__(self, client: Client, lineage: Lineage, scheduled_at: int | None) -> None:
         assert lineage.chain
         super().__init__(client, lineage.chain)
         self.amendment: Amendment | None = None
         self._lineage = lineage
+        self._scheduled_at = scheduled_at
         self._before: tuple[Plan, ...] = ()
         self._after: tuple[Plan, ...] = ()
 
@@ -50,7 +51,7 @@ class RunningChain(ChainHandle):
         self._amend(self._before, self._after + plans.as_members(steps))
 
     def _amend(self, before: tuple[Plan, ...], after: tuple[Plan, ...]) -> None:
-        self.amendment = amendment(self._lineage, before, after)
+        self.amendment = amendment(self._lineage, before, after, self._scheduled_at)
         self._before, self._after = before, after
 
 
@@ -94,7 +95,7 @@ class RunningJob:
     @property
     def chain(self) -> RunningChain | None:
         if self._chain is None and self._lineage.chain:
-            self._chain = RunningChain(self.site.client, self._lineage)
+            self._chain = RunningChain(self.site.client, self._lineage, self.claim.notes.get("scheduled_at"))
         return self._chain
 
     @property

@@ -27,6 +27,10 @@ class NotRetryable(TowlineError):
     """The batch, chain or job cannot be retried as it stands."""
 
 
+class PermitExpired(TowlineError):
+    """A mover of SQL rows was too slow. The rows stay in the table."""
+
+
 class RedisError(TowlineError):
     """Redis did not do what was asked. The text never holds a password."""
 

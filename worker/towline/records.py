@@ -64,6 +64,7 @@ class GroupStatus:
     cancelled_by: str | None  # Cancelled, JobFailed, Abandoned or DeadlineExceeded
     failures: tuple[Failure, ...]  # the first five
     retry_generation: int
+    scheduled_at: datetime | None  # the tick that it runs for
     started_at: datetime | None
     finished_at: datetime | None
     owner: str | None  # as given to `reserve`, until `discard`
@@ -118,6 +119,13 @@ class HeldLock:
     waiters: int
 
 
+class Trouble(NamedTuple):
+    """Something that a worker cannot do, though it goes on with the rest."""
+
+    reason: str  # one word
+    message: str  # says what to do, and holds no password
+
+
 @dataclass(frozen=True, slots=True)
 class WorkerInfo:
     """What a worker says of itself in each heartbeat."""
@@ -128,6 +136,9 @@ class WorkerInfo:
     pool: str = ""
     revision: str = ""
     taking_jobs: bool = True  # false while it loads the application or drains
+    home: str = ""  # names its supervisor, which outlives a crash of the job process
+    relays: bool = False  # moves rows of a SQL table
+    trouble: Trouble | None = None
 
 
 @dataclass(frozen=True, slots=True)

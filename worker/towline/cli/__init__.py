@@ -4,11 +4,12 @@ import sys
 
 import cyclopts
 
-from towline.cli import worker
+from towline.cli import sql, worker
 from towline.errors import TowlineError
 
 cli = cyclopts.App(name="towline", help="Run and steer Towline's job queues.")
 cli.command(worker.worker)
+cli.command(sql.sql)
 
 
 def main() -> None:

@@ -20,6 +20,7 @@ def worker(
     retry_after: float = 15,
     drain_seconds: float = 600,
     window_strategy: WindowStrategy = "Adaptive",
+    database: Annotated[str | None, Parameter(env_var="TOWLINE_DATABASE")] = None,
     state_dir: Path | None = None,
     probe_port: int | None = None,
     pool: str = "",
@@ -41,6 +42,8 @@ def worker(
         Seconds that running jobs may take to finish after SIGTERM.
     window_strategy
         Adaptive claims about 20 ms of work ahead. Strict claims only into a free slot.
+    database
+        A SQLAlchemy URL. The worker also moves the jobs of that database's outbox table into Redis.
     state_dir
         A folder that outlives this process, so that a restart gives its jobs back at once.
     probe_port
@@ -60,6 +63,7 @@ def worker(
         retry_after=retry_after,
         drain_seconds=drain_seconds,
         window_strategy=window_strategy,
+        database=database,
         state_dir=state_dir,
         probe_port=probe_port,
         pool=pool,

@@ -17,13 +17,15 @@ from towline.store.failed import FailedJobs
 from towline.store.groups import Groups
 from towline.store.links import AsyncioPool, BlockingPool
 from towline.store.locks import Locks
+from towline.store.moves import Moves
 from towline.store.queues import Queues
 from towline.store.rows import amendment
+from towline.store.section import Permit
 from towline.store.server import Server
 from towline.store.transport import PATIENCE, Transport
 from towline.store.workers import Fate, Haul, Offer, Workers, heartbeat_interval
 
-__all__ = ["Fate", "Haul", "Offer", "Store", "amendment", "heartbeat_interval", "run_sync"]
+__all__ = ["Fate", "Haul", "Offer", "Permit", "Store", "amendment", "heartbeat_interval", "run_sync"]
 
 T = TypeVar("T")
 
@@ -44,6 +46,7 @@ class Store:
         self.workers = Workers(self._transport)
         self.locks = Locks(self._transport)
         self.failed = FailedJobs(self._transport)
+        self.moves = Moves(self._transport)
         self.server = Server(self._transport)
 
     @classmethod

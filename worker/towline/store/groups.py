@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from towline import plans, wire
+from towline import plans, units, wire
 from towline.errors import AlreadyFinished, NotFound, NotRetryable
 from towline.plans import Group, Plan
-from towline.records import Failure, GroupStatus, from_milliseconds
+from towline.records import Failure, GroupStatus
 from towline.store.rows import Layout, Target
-from towline.store.section import Answer, Section, encode, queue_full
+from towline.store.section import Answer, Permit, Section, check_in_time, queue_full, time_in
 
 STATUSES_PER_CALL = 200
 
@@ -22,10 +22,12 @@ class Groups(Section):
     async def submit(self, group: Group, limit: int | None = None) -> str:
         """Writes and starts a new group, and returns its id."""
         group_id = wire.new_id()
-        layout = Layout(group_id)
-        layout.add_group(group, group_id)
-        await self._write(group_id, group_id, layout, limit, create=True)
+        await self._write(group_id, group_id, Layout.of(group, group_id), limit, create=True)
         return group_id
+
+    async def move(self, group_id: str, group: Group, permit: Permit) -> None:
+        """Starts the group of a SQL row once. A repeat resumes it. Raises QueueFull or PermitExpired."""
+        await self._write(group_id, group_id, Layout.of(group, group_id), None, create=True, permit=permit)
 
     async def reserve(self, group_id: str, owner: str, retry_generation: int = 0) -> None:
         """Creates an empty group, unless it exists. It is kept until `discard`."""
@@ -37,15 +39,13 @@ class Groups(Section):
 
     async def fill(self, group_id: str, group: Group) -> None:
         """Writes and starts a reserved group. A repeat resumes where the last stopped, or does nothing."""
-        layout = Layout(group_id)
-        layout.add_group(group, group_id)
-        await self._write(group_id, group_id, layout, None)
+        await self._write(group_id, group_id, Layout.of(group, group_id), None)
 
     async def add(self, group_id: str, members: Sequence[Plan], limit: int | None = None) -> None:
         status = await self.status(group_id)
         plans.check_depth(members, status.depth)
         token = wire.new_id()
-        layout = Layout(token)
+        layout = Layout(token, units.instant("tick", status.scheduled_at) if status.scheduled_at else None)
         layout.add_members(members, Target(group_id, status.queue, status.depth))
         await self._write(group_id, token, layout, limit)
 
@@ -80,16 +80,17 @@ class Groups(Section):
 
     async def owners(self) -> dict[str, str]:
         """The owner of each reserved group, by group id."""
-        owners: dict[str, str] = {}
-        cursor = b"0"
-        while True:
-            cursor, page = await self._transport.script("read_owners", encode({"cursor": cursor.decode()}))
-            owners.update(zip(map(bytes.decode, page[::2]), map(bytes.decode, page[1::2]), strict=True))
-            if cursor == b"0":
-                return owners
+        return await self._index("owners")
 
     async def _write(
-        self, group_id: str, token: str, layout: Layout, limit: int | None, *, create: bool = False
+        self,
+        group_id: str,
+        token: str,
+        layout: Layout,
+        limit: int | None,
+        *,
+        create: bool = False,
+        permit: Permit | None = None,
     ) -> None:
         offset: int | None = 0
         while offset is not None:
@@ -105,9 +106,10 @@ class Groups(Section):
                 next_offset=end if end < len(layout.rows) else None,
                 charges=layout.charges if offset == 0 else None,
                 limit=limit,
+                permit=permit,
                 rows=[row.request() for row in part],
             )
-            if "full" in _found(group_id, answer):
+            if "full" in _found(group_id, check_in_time(answer)):
                 raise queue_full(answer["full"])
             if "finished" in answer:
                 raise AlreadyFinished(f"{group_id} has ended, so it takes no more jobs. Enqueue a new batch.")
@@ -144,7 +146,8 @@ def _status(fields: Answer) -> GroupStatus:
         cancelled_by=fields.get("cancelled_by"),
         failures=tuple(map(Failure.from_json, fields.get("failures", ()))),
         retry_generation=fields.get("retry_generation", 0),
-        started_at=from_milliseconds(fields["started_at"]) if "started_at" in fields else None,
-        finished_at=from_milliseconds(fields["finished_at"]) if "finished_at" in fields else None,
+        scheduled_at=time_in(fields, "scheduled_at"),
+        started_at=time_in(fields, "started_at"),
+        finished_at=time_in(fields, "finished_at"),
         owner=fields.get("owner"),
     )

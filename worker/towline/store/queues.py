@@ -20,10 +20,10 @@ class Queues(Section):
             for call, receipt in zip(calls, receipts, strict=True)
         ]
         start = 0
-        while start < len(lines):
-            end = start + rows.part_length(lines, start)
+        for part in rows.parts(lines):
+            end = start + len(part)
             later = _sure_to_be_new(calls[end:]) if start == 0 and end < len(lines) else None
-            answer = await self._ask("enqueue", b"\n".join(lines[start:end]), limit=limit, later=later)
+            answer = await self._ask("enqueue", b"\n".join(part), limit=limit, later=later)
             if "full" in answer:
                 raise queue_full(answer["full"], already_enqueued=start)
             for index, holder in dict(answer.get("duplicates", ())).items():

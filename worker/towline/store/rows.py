@@ -1,9 +1,9 @@
 """Turns plans into the lines and rows that enqueue.lua and fill.lua take, in parts of a bounded size."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from towline import plans, units, wire
 from towline.claims import Amendment, Lineage
@@ -28,12 +28,14 @@ def entry_for(call: Call, job_id: str, group: str, queue: str, scheduled_at: int
     return wire.entry(job_id, group, queue, notes, call.job, call.arguments)
 
 
-def part_length(lines: Sequence[bytes], start: int) -> int:
-    """How many lines from `start` fit one call."""
-    length = min(MAX_PART_WEIGHT, len(lines) - start)
-    while length > 1 and sum(map(len, lines[start : start + length])) > MAX_PART_BYTES:
-        length //= 2
-    return length
+def parts(lines: list[bytes]) -> Iterator[list[bytes]]:
+    """The lines, in parts that each fit one call."""
+    start = 0
+    while part := lines[start : start + MAX_PART_WEIGHT]:
+        while len(part) > 1 and sum(map(len, part)) > MAX_PART_BYTES:
+            del part[len(part) // 2 :]
+        yield part
+        start += len(part)
 
 
 class Target(NamedTuple):
@@ -56,11 +58,22 @@ class Row:
 class Layout:
     """A plan as rows. The same plan and token always give the same rows and ids, so a fill can resume."""
 
-    def __init__(self, token: str) -> None:
+    def __init__(self, token: str, scheduled_at: int | None = None) -> None:
         self.rows: list[Row] = []
         self.charges: Counter[str] = Counter()  # listed jobs for each queue
         self._token = token
+        self._scheduled_at = scheduled_at
         self._ids = 0
+
+    @classmethod
+    def of(cls, group: Group, group_id: str, scheduled_at: int | None = None) -> Self:
+        layout = cls(group_id, scheduled_at)
+        layout.add_group(group, group_id)
+        return layout
+
+    @property
+    def fits_one_call(self) -> bool:
+        return len(self.part_at(0)) == len(self.rows)
 
     def add_group(self, group: Group, group_id: str, parent: Target | None = None) -> int:
         """Returns how many jobs it holds, as `add_members` does."""
@@ -77,6 +90,7 @@ class Layout:
             "parallelism": group.parallelism,
             "allow_failures": group.allow_failures,
             "max_failures": group.max_failures,
+            "scheduled_at": self._scheduled_at,
             "deadline": group.deadline and units.milliseconds(group.deadline),
         }
         self.rows.append(
@@ -84,7 +98,7 @@ class Layout:
         )
         for role, calls in group.callbacks.items():
             for call in calls:
-                line = entry_for(call, self._new_id(), group_id, call.route.queue_within(target.queue))
+                line = self._entry(call, self._new_id(), target)
                 self.rows.append(Row({"group": group_id, "role": role}, [line]))
         return self.add_members(group.members, target)
 
@@ -97,7 +111,7 @@ class Layout:
                 if member_queue != queue:
                     jobs += self._add_calls(target, queue, lines)
                     queue, lines = member_queue, []
-                lines.append(entry_for(member, self._new_id(), target.id, queue))
+                lines.append(entry_for(member, self._new_id(), target.id, queue, self._scheduled_at))
             else:
                 jobs += self._add_calls(target, queue, lines)
                 lines = []
@@ -116,14 +130,9 @@ class Layout:
         return self.rows[offset:end]
 
     def _add_calls(self, target: Target, queue: str, lines: list[bytes]) -> int:
-        start = 0
-        while start < len(lines):
-            length = part_length(lines, start)
-            self.rows.append(
-                Row({"group": target.id, "queue": queue, "jobs": length}, lines[start : start + length])
-            )
-            self.charges[queue] += length
-            start += length
+        for part in parts(lines):
+            self.rows.append(Row({"group": target.id, "queue": queue, "jobs": len(part)}, part))
+            self.charges[queue] += len(part)
         return len(lines)
 
     def _add_compound(self, member: Plan, target: Target) -> int:
@@ -131,7 +140,7 @@ class Layout:
         if isinstance(member, Range):
             queue = member.call.route.queue_within(target.queue)
             # Lua ends the arguments with each member's own first and last.
-            opened = entry_for(member.call, member_id, target.id, queue)[:-1]
+            opened = self._entry(member.call, member_id, target)[:-1]
             separator = b"" if opened.endswith(b"\t{") else b","
             line = f"#{member.first} {member.last} {member.size}".encode() + opened + separator
             self.rows.append(Row({"group": target.id, "queue": queue, "jobs": member.length}, [line]))
@@ -141,21 +150,27 @@ class Layout:
         self.rows.append(Row({"group": target.id, "jobs": jobs}, [f">{member_id}".encode()]))
         return jobs
 
+    def _entry(self, call: Call, job_id: str, target: Target) -> bytes:
+        return entry_for(call, job_id, target.id, call.route.queue_within(target.queue), self._scheduled_at)
+
     def _new_id(self) -> str:
         self._ids += 1
         return f"{self._token}.{self._ids:06x}"
 
 
-def amendment(lineage: Lineage, before: Sequence[Plan], after: Sequence[Plan]) -> Amendment:
+def amendment(
+    lineage: Lineage, before: Sequence[Plan], after: Sequence[Plan], scheduled_at: int | None
+) -> Amendment:
     """Steps that go in with a job's success. That is one atomic change, so they must fit one call."""
     assert lineage.chain
     plans.check_depth([*before, *after], lineage.chain_depth)
-    target, layout = Target(lineage.chain, lineage.chain_queue, lineage.chain_depth), Layout(wire.new_id())
+    target = Target(lineage.chain, lineage.chain_queue, lineage.chain_depth)
+    layout = Layout(wire.new_id(), scheduled_at)
     for step in reversed(before):
         layout.add_members([step], target)
         layout.rows[-1].fields["front"] = True
     layout.add_members(after, target)
-    if len(layout.part_at(0)) < len(layout.rows):
+    if not layout.fits_one_call:
         raise ValueError(
             "One job may add about 300 steps or 4 MiB to its chain, counting the members of nested batches. "
             "Add a batch with one job, and let that job call current().batch.add(...)."

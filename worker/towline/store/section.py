@@ -2,15 +2,24 @@
 
 import json
 import logging
-from typing import Any
+from datetime import datetime
+from typing import Any, TypedDict
 
 from towline import wire
-from towline.errors import QueueFull
+from towline.errors import PermitExpired, QueueFull
+from towline.records import from_milliseconds
 from towline.store.transport import Transport
 
 logger = logging.getLogger("towline")
 
 Answer = dict[str, Any]
+
+
+class Permit(TypedDict):
+    """Leave to move rows of a SQL table until a deadline, in Redis's milliseconds."""
+
+    source: str
+    deadline: int
 
 
 class Section:
@@ -21,6 +30,16 @@ class Section:
         answer: Answer = json.loads(await self._transport.script(script, encode(request), blob))
         return answer
 
+    async def _index(self, name: str) -> dict[str, str]:
+        found: dict[str, str] = {}
+        cursor = b"0"
+        while True:
+            request = encode({"index": name, "cursor": cursor.decode()})
+            cursor, page = await self._transport.script("read_index", request)
+            found.update(zip(map(bytes.decode, page[::2]), map(bytes.decode, page[1::2]), strict=True))
+            if cursor == b"0":
+                return found
+
     async def _finish_chores(self, answer: Answer) -> None:
         while answer.get("chores_due"):
             answer = await self._ask("tidy")
@@ -30,6 +49,12 @@ def encode(request: dict[str, Any]) -> str:
     """Leaves out None, which Lua would read as a true value."""
     given = {name: value for name, value in request.items() if value is not None}
     return wire.to_json(given) if given else "{}"
+
+
+def check_in_time(answer: Answer) -> Answer:
+    if "late" in answer:
+        raise PermitExpired("The move took too long, and was refused. Take a new permit and claim again.")
+    return answer
 
 
 def queue_full(refusal: Answer, already_enqueued: int = 0) -> QueueFull:
@@ -45,3 +70,7 @@ def queue_full(refusal: Answer, already_enqueued: int = 0) -> QueueFull:
         f"{state}, so {refusal['wanted']:,} more do not fit. {written}. "
         "Add workers, or raise the Queue's maxPending or the App's max_pending."
     )
+
+
+def time_in(fields: Answer, name: str) -> datetime | None:
+    return from_milliseconds(fields[name]) if name in fields else None

@@ -10,7 +10,7 @@ TENANT_COMMANDS = """
     ping select info time evalsha script|load blpop
     get set del unlink exists pexpire
     lpush rpush lpop lrange lindex llen lset ltrim
-    hget hmget hset hdel hkeys hlen hscan hrandfield
+    hget hexists hmget hset hdel hkeys hlen hscan hrandfield
     sadd srem spop smembers srandmember
     zadd zrem zscore zcard zcount zrange zrevrange zrangebyscore
 """.split()  # noqa: SIM905

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from towline import units, wire
 from towline.claims import Claim, Delivery, Lineage, Outcome
-from towline.records import WorkerInfo, WorkerStatus
+from towline.records import Trouble, WorkerInfo, WorkerStatus
 from towline.store.section import Section, encode
 
 Fate = Literal["crashed", "timed_out"]
@@ -120,9 +120,10 @@ def _outcome(claim: Claim, outcome: Outcome) -> dict[str, Any]:
 
 def _status(worker: str, fields: dict[str, Any]) -> WorkerStatus:
     info = json.loads(fields["info"])
+    info |= {"queues": tuple(info["queues"]), "trouble": info["trouble"] and Trouble(*info["trouble"])}
     return WorkerStatus(
         id=worker,
-        info=WorkerInfo(**info | {"queues": tuple(info["queues"])}),
+        info=WorkerInfo(**info),
         claims=fields["claims"],
         silent_for=fields["silent_for"] / 1000,
         alive=fields["silent_for"] < fields["retry_after"],

@@ -9,7 +9,7 @@ import time
 from towline import wire
 from towline.errors import TowlineError
 from towline.heartbeat import Heartbeat
-from towline.records import WorkerInfo
+from towline.records import Trouble, WorkerInfo
 from towline.store import Fate, Store
 from towline.worker.channel import Message
 from towline.worker.process import ChildProcess
@@ -28,14 +28,20 @@ class AppFailed(TowlineError):
 
 
 class Life:
-    def __init__(self, settings: Settings, table: SlotTable) -> None:
+    def __init__(self, settings: Settings, table: SlotTable, home: str) -> None:
         self.worker = wire.new_id()
         self.store: Store | None = None  # known once the application has said where its Redis is
         self.over = False
         self._settings = settings
         self._table = table
         self._info = WorkerInfo(
-            socket.gethostname(), settings.queues, settings.concurrency, settings.pool, settings.revision
+            socket.gethostname(),
+            settings.queues,
+            settings.concurrency,
+            settings.pool,
+            settings.revision,
+            home=home,
+            relays=settings.database is not None,
         )
         self._heartbeat: Heartbeat | None = None
         self._kill_at = math.inf
@@ -72,9 +78,12 @@ class Life:
     def stop(self, grace: float) -> None:
         if not self.stopping:
             self._child.channel.send("stop")
-            if self._heartbeat:
-                self._heartbeat.update(dataclasses.replace(self._info, taking_jobs=False))
+            self._say(dataclasses.replace(self._info, taking_jobs=False))
         self._kill_at = min(self._kill_at, time.monotonic() + grace)
+
+    def report(self, trouble: Trouble | None) -> None:
+        if trouble != self._info.trouble:
+            self._say(dataclasses.replace(self._info, trouble=trouble))
 
     def watch(self) -> None:
         """Waits a moment for the child, and checks on it."""
@@ -98,6 +107,11 @@ class Life:
             self._heartbeat.stop()
         fates: dict[str, Fate] = dict.fromkeys(self._table.running(), "crashed") if self._crashed else {}
         return fates | dict.fromkeys(self._timed_out, "timed_out")
+
+    def _say(self, info: WorkerInfo) -> None:
+        self._info = info
+        if self._heartbeat:
+            self._heartbeat.update(info)
 
     def _hear(self, message: Message) -> None:
         if message["kind"] == "ready":

@@ -1,6 +1,6 @@
 """A worker's settings, as the command line gives them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -20,6 +20,7 @@ class Settings:
     retry_after: float
     drain_seconds: float
     window_strategy: WindowStrategy
+    database: str | None = field(default=None, repr=False)
     state_dir: Path | None = None
     probe_port: int | None = None
     pool: str = ""

@@ -5,7 +5,9 @@ import signal
 import time
 from collections.abc import Callable
 
+from towline import wire
 from towline.errors import RedisError
+from towline.outbox.relay import Relay
 from towline.store import Fate, Store, run_sync
 from towline.worker import probes, process
 from towline.worker.life import EXIT_GRACE, Life
@@ -22,6 +24,8 @@ class Supervisor:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._table = SlotTable.open(settings.state_dir, settings.concurrency)
+        self._home = wire.new_id()
+        self._relay: Relay | None = None
         self._signals = 0
         self._life: Life | None = None
         self._has_started = False
@@ -40,9 +44,11 @@ class Supervisor:
             probes.serve(self._settings.probe_port, {"/healthz": self._is_healthy, "/readyz": self._is_ready})
         while not self._signals:
             self._live()
+        if self._relay:
+            self._relay.stop()
 
     def _live(self) -> None:
-        life = self._life = Life(self._settings, self._table)
+        life = self._life = Life(self._settings, self._table, self._home)
         try:
             while not life.over:
                 self._last_tick = time.monotonic()
@@ -50,12 +56,21 @@ class Supervisor:
                     self._stop(life)
                 elif life.store and not life.started and self._retire_dead(life.store):
                     self._has_started |= self._try(life.start)
+                if life.store and self._settings.database is not None:
+                    life.report(self._relay_from(self._settings.database, life.store).trouble)
                 life.watch()
         finally:
             fates = life.end()
         if life.store and life.started:
             self._dead[life.worker] = fates
             self._retire_dead(life.store)
+
+    def _relay_from(self, database: str, store: Store) -> Relay:
+        if self._relay is None:
+            adaptive = self._settings.window_strategy == "Adaptive"
+            self._relay = Relay(database, store, retry_after=self._settings.retry_after, adaptive=adaptive)
+            self._relay.start()
+        return self._relay
 
     def _stop(self, life: Life) -> None:
         if not life.stopping:

@@ -2,8 +2,9 @@
 -- Writes one part of a plan into a group. A new group starts with its last part, so none of it runs unless
 -- all of it is there. A running group cannot finish between two parts.
 -- Request: group, token (names this fill: the group's own id for its first), create, offset, next_offset
---   (absent on the last part), charges and limit (on the first), rows. Blob: the rows' lines.
--- Answer: missing, finished, full, or the offset to go on from (absent when all is written).
+--   (absent on the last part), charges and limit (on the first), permit (for a row of the SQL table), rows.
+--   Blob: the rows' lines.
+-- Answer: missing, finished, full, late, or the offset to go on from (absent when all is written).
 local call = require("call")
 local chores = require("chores")
 local queues = require("queues")
@@ -15,13 +16,6 @@ local rows = require("rows")
 
 local ABANDONED_AFTER = 60000
 
-local function refusal(request)
-  for queue, count in pairs(request.charges or {}) do
-    local full = queues.refusal(queue, count, request.limit)
-    if full then return full end
-  end
-end
-
 local function write(group, request)
   for queue, count in pairs(request.charges or {}) do lanes.charge(groups.root(group), queue, count) end
   rows.write(request.rows, call.split("\n"))
@@ -31,7 +25,7 @@ local function write(group, request)
   if not request.next_offset then
     chores.drop("abandon", chore)
     groups.touch(group)
-  elseif not (group.owner and group.state == "filling") then -- an operator resumes its own
+  elseif not (request.permit or group.owner and group.state == "filling") then -- those two are resumed
     chores.schedule("abandon", chore, call.now + ABANDONED_AFTER)
   end
 
@@ -43,6 +37,9 @@ end
 
 local function fill(request)
   local group, is_first_fill = groups.get(request.group), request.token == request.group
+  local markers = request.permit and require("markers")
+  if markers and markers.is_late(request.permit) then return { late = true } end
+  if markers and markers.has(request.group) and not (group and group.state == "filling") then return {} end
   if group and group.state == "purging" or not (group or request.create) then return { missing = true } end
   if group then
     if group.cancelled_by == "Abandoned" then return { finished = true } end
@@ -51,9 +48,10 @@ local function fill(request)
     local offset = group.fills[request.token] or 0
     if offset ~= request.offset then return { offset = offset } end
   end
-  local full = refusal(request)
+  local full = queues.refusal(request.charges or {}, request.limit)
   if full then return { full = full } end
   write(group or groups.create({ id = request.group }), request)
+  if markers then markers.set({ request.group }, request.permit) end
   return { offset = request.next_offset }
 end
 

@@ -37,6 +37,9 @@ return {
   claims = each("worker", ":claims"),     -- hash: job id -> entry
   exchange = each("worker", ":exchange"), -- string: its last exchange and the answer
 
+  moving = prefix .. "moving",            -- hash: id -> table, for moved rows that may still be in it
+  moved = prefix .. "moved",              -- zset with a TTL: the ids of deleted rows, until no permit covers them
+
   owners = prefix .. "owners",            -- hash: group id -> the resource that made it
   group = each("group", ""),              -- JSON: a batch's or a chain's settings, state and counters
   lane = each_of_group(":lane:"),         -- list, for each queue: members that may run now

@@ -47,16 +47,25 @@ function queues.ready(name)
   return redis.call("LLEN", keys.ready(name)) - queues.get(name).tickets + redis.call("ZCARD", keys.next(name))
 end
 
--- Returns a refusal if the queue has no room for `wanted` more jobs. `own_limit` is the producer's.
-function queues.refusal(name, wanted, own_limit)
+-- How many more jobs the queue takes, and its limit. `own_limit` is the producer's.
+function queues.room(name, own_limit)
   local queue = queues.get(name)
   local limit = math.min(own_limit or queue.max_pending or DEFAULT_MAX_PENDING, queue.max_pending or math.huge)
   local held = queues.ready(name) + redis.call("ZCARD", keys.delayed(name)) + queue.parked + queue.charged
   if held <= limit / 2 then queue.full = nil end
-  if held + wanted <= limit then return nil end
-  local refusal = { queue = name, limit = limit, held = held, wanted = wanted, first = not queue.full }
-  queue.full = true
-  return refusal
+  return limit - held, limit
+end
+
+-- Returns a refusal if a queue lacks the room. `wanted` is a number of jobs for each queue.
+function queues.refusal(wanted, own_limit)
+  for name, count in pairs(wanted) do
+    local room, limit = queues.room(name, own_limit)
+    if count > room then
+      local first = not queues.get(name).full
+      queues.get(name).full = true
+      return { queue = name, limit = limit, held = limit - room, wanted = count, first = first }
+    end
+  end
 end
 
 -- The job names that workers did not know lately, with when each was last seen.
