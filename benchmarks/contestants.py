@@ -14,27 +14,23 @@ from dev.tools import TOOLS, program, script
 PROGRAMS = Path(__file__).parent / "programs"
 PEERS = Path(__file__).parent / "peers"
 CONCURRENCY = "32"
+DEFAULT_CONCURRENCY = "8"
 
 
 @dataclass(frozen=True)
 class Contestant:
-    fill: Sequence[str | Path]
-    work: Sequence[str | Path]
+    produce: Sequence[str | Path]
+    """Takes one more word: the command to run, such as `fill`."""
+    work: Sequence[str | Path] = ()
     env: Mapping[str, str] = field(default_factory=dict)
 
 
 def towline() -> Contestant:
-    return Contestant(
-        fill=[sys.executable, "towline_jobs.py"],
-        work=[
-            script("towline"),
-            "worker",
-            "towline_jobs:app",
-            "--queue=default",
-            "--concurrency",
-            CONCURRENCY,
-        ],
-    )
+    return _towline("towline_jobs", CONCURRENCY)
+
+
+def towline_napping() -> Contestant:
+    return _towline("towline_naps", DEFAULT_CONCURRENCY)
 
 
 @cache
@@ -43,11 +39,35 @@ def bullmq() -> Contestant:
     home = shutil.copytree(PEERS / "bullmq", TOOLS / "peers/bullmq", dirs_exist_ok=True)
     path = f"{node.parent}{os.pathsep}{os.environ['PATH']}"
     subprocess.run(["npm", "ci", "--silent"], cwd=home, env={**os.environ, "PATH": path}, check=True)
+    produce: list[str | Path] = [node, "bullmq_jobs.js"]
+    return Contestant(produce, [*produce, "work", CONCURRENCY], {"NODE_PATH": str(home / "node_modules")})
+
+
+@cache
+def bullmq_python() -> Contestant:
+    produce: list[str | Path] = [_python_environment("bullmq-python") / "python", "bullmq_python_jobs.py"]
+    return Contestant(produce, [*produce, "work", CONCURRENCY])
+
+
+@cache
+def celery() -> Contestant:
+    scripts = _python_environment("celery")
+    options = [
+        "--pool=solo",
+        "--concurrency=1",
+        "--without-gossip",
+        "--without-mingle",
+        "--without-heartbeat",
+    ]
     return Contestant(
-        fill=[node, "bullmq_jobs.js", "fill"],
-        work=[node, "bullmq_jobs.js", "work", CONCURRENCY],
-        env={"NODE_PATH": str(home / "node_modules")},
+        produce=[scripts / "python", "celery_jobs.py"],
+        work=[scripts / "celery", "--app=celery_jobs", "worker", *options],
     )
+
+
+@cache
+def dramatiq() -> Contestant:
+    return Contestant(produce=[_python_environment("dramatiq") / "python", "dramatiq_jobs.py"])
 
 
 @cache
@@ -55,8 +75,16 @@ def taskiq() -> Contestant:
     scripts = _python_environment("taskiq")
     options = ["--workers=1", f"--max-async-tasks={CONCURRENCY}", "--log-level=WARNING"]
     return Contestant(
-        fill=[scripts / "python", "taskiq_jobs.py"],
+        produce=[scripts / "python", "taskiq_jobs.py"],
         work=[scripts / "taskiq", "worker", "taskiq_jobs:broker", *options],
+    )
+
+
+def _towline(module: str, concurrency: str) -> Contestant:
+    return Contestant(
+        produce=[sys.executable, f"{module}.py"],
+        work=[script("towline"), "worker", f"{module}:app", "--concurrency", concurrency],
+        env={"BENCH_CONCURRENCY": concurrency},
     )
 
 

@@ -1,60 +1,120 @@
-"""One contestant on a new, empty Valkey: what every measurement is made of."""
+"""One entrant on a new, empty Valkey: what every measurement is made of."""
 
 import os
 import subprocess
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
 import redis
 
 from benchmarks.contestants import PROGRAMS, Contestant
-from dev.processes import Process
+from dev.processes import Process, wait_until
 from dev.servers import Valkey
 
 WARM_UP_SHARE = 0.2
-DRAIN_SECONDS = 900
+PATIENCE_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Entrant:
+    name: str
+    contestant: Callable[[], Contestant]
+    variant: tuple[str, ...] = ()
+    """Words that tell the contestant's programs which jobs to use, and how to enqueue them."""
+    scale: float = 1
+    """Its number of jobs, as a multiple of the scenario's. Slow peers get fewer, to keep a run short."""
+    workers: int = 1
+
+    def __str__(self) -> str:
+        return ", ".join([self.name, *self.variant, *[f"{self.workers} workers"] * (self.workers > 1)])
 
 
 class Trial:
-    def __init__(
-        self, contestant: Contestant, variant: Sequence[str], jobs: int, folder: Path, url: str
-    ) -> None:
+    def __init__(self, entrant: Entrant, jobs: int, folder: Path, url: str) -> None:
+        self.entrant = entrant
         self.jobs = jobs
-        self._contestant = contestant
-        self._variant = variant
+        warm_up = round(jobs * WARM_UP_SHARE)
+        self.jobs_with_warm_up = jobs + warm_up
+        self._contestant = entrant.contestant()
         self._folder = folder
         self._url = url
-        self._result = folder / "rate"
-        self._result.touch()
+        self._workers: list[Process] = []
         self._env = {
-            **contestant.env,
+            **self._contestant.env,
             "BENCH_URL": url,
+            "BENCH_FOLDER": str(folder),
             "BENCH_JOBS": str(jobs),
-            "BENCH_WARM_UP": str(round(jobs * WARM_UP_SHARE)),
-            "BENCH_RESULT": str(self._result),
+            "BENCH_WARM_UP": str(warm_up),
+            "BENCH_VARIANT": ",".join(entrant.variant),
+            "BENCH_WORKERS": str(entrant.workers),
+            # An image has its bytecode. Compiling at each start would cost every worker time and memory.
+            "PYTHONDONTWRITEBYTECODE": "",
             "TOWLINE_URL": url,
             "TOWLINE_NAMESPACE": "default",
         }
 
-    def fill(self) -> None:
-        argv = [*self._contestant.fill, *self._variant]
-        subprocess.run(argv, cwd=PROGRAMS, env={**os.environ, **self._env}, check=True)
+    @contextmanager
+    def working(self) -> Iterator[None]:
+        with ExitStack() as stack:
+            stack.callback(self._workers.clear)
+            for number in range(self.entrant.workers):
+                log = self._folder / f"worker-{number}.log"
+                worker = Process(self._contestant.work, log=log, env=self._env, cwd=PROGRAMS)
+                self._workers.append(stack.enter_context(worker))
+            yield
 
-    def worker(self) -> Process:
-        return Process(self._contestant.work, log=self._folder / "worker.log", env=self._env, cwd=PROGRAMS)
+    def produce(self, command: str) -> None:
+        argv = [*self._contestant.produce, command]
+        with subprocess.Popen(argv, cwd=PROGRAMS, env={**os.environ, **self._env}) as producer:
+            try:
+                self._wait(lambda: producer.poll() is not None, f"{self.entrant} to {command}")
+            finally:
+                producer.kill()
+        if producer.returncode:
+            raise subprocess.CalledProcessError(producer.returncode, argv)
 
-    def wait_for_rate(self, worker: Process) -> float:
-        """Wait until every job has run, and return the jobs a second that the worker's stopwatch saw."""
-        return float(worker.wait_until(self._result.read_text, "every job to run", timeout=DRAIN_SECONDS))
+    def reading(self, name: str) -> float:
+        """Wait for the figure that a program reports under this name."""
+        path = self._folder / name
+        self._wait(lambda: path.exists() and bool(path.read_text()), f"{self.entrant} to report {name}")
+        return float(path.read_text())
 
     def redis_bytes(self) -> int:
+        return int(self._redis_info("memory")["used_memory"])
+
+    def redis_cpu_seconds(self) -> float:
+        cpu = self._redis_info("cpu")
+        return cpu["used_cpu_user"] + cpu["used_cpu_sys"]
+
+    def worker_bytes(self) -> int:
+        """What a worker's pod would hold: the memory of each process, and once the files that they map."""
+        parent = psutil.Process(self._workers[0].pid)
+        anonymous = 0
+        files: Counter[str] = Counter()
+        for process in [parent, *parent.children(recursive=True)]:
+            for mapping in process.memory_maps():
+                anonymous += mapping.anonymous
+                files[mapping.path] = max(files[mapping.path], mapping.rss - mapping.anonymous)
+        return anonymous + files.total()
+
+    def _redis_info(self, section: str) -> Mapping[str, float]:
         with redis.Redis.from_url(self._url) as client:
-            return int(client.info("memory")["used_memory"])
+            return client.info(section)
+
+    def _wait(self, check: Callable[[], bool], what: str) -> None:
+        wait = self._workers[0].wait_until if self._workers else wait_until
+        wait(check, what, timeout=PATIENCE_SECONDS)
 
 
 @contextmanager
-def new_trial(contestant: Contestant, variant: Sequence[str], jobs: int) -> Iterator[Trial]:
-    with TemporaryDirectory(prefix="towline-bench-") as folder, Valkey(Path(folder)) as valkey:
-        yield Trial(contestant, variant, jobs, Path(folder), valkey.url)
+def new_trial(entrant: Entrant, jobs: int, valkey_options: Mapping[str, str | int]) -> Iterator[Trial]:
+    with (
+        TemporaryDirectory(prefix="towline-bench-") as folder,
+        Valkey(Path(folder), **valkey_options) as valkey,
+    ):
+        yield Trial(entrant, jobs, Path(folder), valkey.url)

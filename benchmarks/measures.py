@@ -1,0 +1,115 @@
+"""The figures, and the ways to take them from a trial."""
+
+from dataclasses import dataclass
+
+from benchmarks.trial import Trial
+
+
+@dataclass(frozen=True)
+class Figure:
+    heading: str
+    more_is_better: bool = False
+
+
+Readings = dict[Figure, float]
+
+ENQUEUE_RATE = Figure("Enqueued/s", more_is_better=True)
+ENQUEUE_TIME = Figure("Enqueue µs/job")
+ENQUEUE_CPU = Figure("Redis µs/enqueue")
+DRAIN_RATE = Figure("Drained/s", more_is_better=True)
+DRAIN_TIME = Figure("Drain µs/job")
+DRAIN_CPU = Figure("Redis µs/drained job")
+WORKERS_FED = Figure("Workers for one Redis", more_is_better=True)
+WORKER_MEMORY = Figure("Worker MiB")
+JOB_SIZE = Figure("Bytes/job")
+GROUP_RATE = Figure("Jobs/s", more_is_better=True)
+PICKUP_P50 = Figure("p50 ms")
+PICKUP_P99 = Figure("p99 ms")
+LOCK_STRETCH = Figure("Elapsed / summed run time")
+SHARE_OF_IDEAL = Figure("% of the ideal rate", more_is_better=True)
+CANCEL_HELD = Figure("Takes hold, ms")
+CANCEL_FINISHED = Figure("Finished, ms")
+LONGEST_CALLS = {phase: Figure(f"Longest {phase} call, ms") for phase in ("submit", "cancel", "purge")}
+
+
+def enqueue(trial: Trial) -> Readings:
+    empty = trial.redis_bytes()
+    cpu_before = trial.redis_cpu_seconds()
+    trial.produce("fill")
+    rate = trial.reading("enqueue-rate")
+    return {
+        ENQUEUE_RATE: rate,
+        ENQUEUE_TIME: 1e6 / rate,
+        ENQUEUE_CPU: (trial.redis_cpu_seconds() - cpu_before) * 1e6 / trial.jobs_with_warm_up,
+        JOB_SIZE: (trial.redis_bytes() - empty) / trial.jobs_with_warm_up,
+    }
+
+
+def enqueue_and_drain(trial: Trial) -> Readings:
+    readings = enqueue(trial)
+    cpu_before = trial.redis_cpu_seconds()
+    with trial.working():
+        rate = trial.reading("drain-rate")
+        cpu = trial.redis_cpu_seconds() - cpu_before
+        memory = trial.worker_bytes()
+    microseconds = cpu * 1e6 / trial.jobs_with_warm_up
+    return readings | {
+        DRAIN_RATE: rate,
+        DRAIN_TIME: 1e6 / rate,
+        DRAIN_CPU: microseconds,
+        WORKERS_FED: _workers_fed(readings[ENQUEUE_CPU] + microseconds, rate),
+        WORKER_MEMORY: memory / 2**20,
+    }
+
+
+def batch(trial: Trial) -> Readings:
+    return _group(trial, "batch")
+
+
+def chain(trial: Trial) -> Readings:
+    return _group(trial, "chain")
+
+
+def pickup(trial: Trial) -> Readings:
+    with trial.working():
+        trial.produce("trickle")
+        return {PICKUP_P50: trial.reading("pickup-p50") * 1e3, PICKUP_P99: trial.reading("pickup-p99") * 1e3}
+
+
+def contend(trial: Trial) -> Readings:
+    with trial.working():
+        trial.produce("contend")
+    return {LOCK_STRETCH: trial.reading("lock-stretch")}
+
+
+def saturate(trial: Trial) -> Readings:
+    cpu_before = trial.redis_cpu_seconds()
+    with trial.working():
+        trial.produce("saturate")
+        microseconds = (trial.redis_cpu_seconds() - cpu_before) * 1e6 / trial.jobs
+    rate = trial.reading("drain-rate")
+    return {
+        DRAIN_RATE: rate,
+        SHARE_OF_IDEAL: 100 * rate / trial.reading("ideal-rate"),
+        DRAIN_CPU: microseconds,
+        WORKERS_FED: _workers_fed(microseconds, rate / trial.entrant.workers),
+    }
+
+
+def cancel(trial: Trial) -> Readings:
+    with trial.working():
+        trial.produce("cancel")
+    names = {CANCEL_HELD: "cancel-held", CANCEL_FINISHED: "cancel-finished"}
+    names |= {figure: f"longest-{phase}" for phase, figure in LONGEST_CALLS.items()}
+    return {figure: trial.reading(name) * 1e3 for figure, name in names.items()}
+
+
+def _group(trial: Trial, command: str) -> Readings:
+    with trial.working():
+        trial.produce(command)
+    return {GROUP_RATE: trial.reading("group-rate")}
+
+
+def _workers_fed(microseconds_for_a_job: float, rate_of_a_worker: float) -> float:
+    """Redis runs commands on one core, so it is full at one CPU second a second."""
+    return 1e6 / (microseconds_for_a_job * rate_of_a_worker)

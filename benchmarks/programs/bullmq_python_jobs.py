@@ -1,0 +1,58 @@
+"""BullMQ for Python: the producer `fill`, and the worker, `work CONCURRENCY`."""
+
+import asyncio
+import sys
+
+import harness
+import uvloop
+from bullmq import Job, Queue, Worker
+from harness import VARIANT
+
+BULK = 1000
+
+runner = asyncio.Runner(loop_factory=uvloop.new_event_loop)
+
+
+def options(number: int) -> dict[str, object]:
+    chosen: dict[str, object] = {"removeOnComplete": True}
+    if "delayed" in VARIANT:
+        chosen["delay"] = harness.DELAY_SECONDS * 1000
+    if "unique" in VARIANT:
+        chosen["deduplication"] = {"id": f"noop-{number}"}
+    return chosen
+
+
+async def enqueue(queue: Queue, numbers: range) -> None:
+    if "add" in VARIANT:
+        for number in numbers:
+            await queue.add("noop", {"value": number}, options(number))
+        return
+    for first in range(0, len(numbers), BULK):
+        part = numbers[first : first + BULK]
+        await queue.addBulk([{"name": "noop", "data": {"value": n}, "opts": options(n)} for n in part])
+
+
+async def noop(job: Job, token: str) -> None:
+    harness.tick()
+
+
+async def serve(concurrency: int) -> None:
+    worker = Worker(
+        "default", noop, {"connection": harness.URL, "concurrency": concurrency, "autorun": False}
+    )
+    await worker.run()
+
+
+def fill() -> None:
+    queue = Queue("default", {"connection": harness.URL})
+    harness.time_enqueue(lambda numbers: runner.run(enqueue(queue, numbers)))
+    runner.run(queue.close())
+
+
+def work() -> None:
+    runner.run(serve(int(sys.argv[2])))
+
+
+if __name__ == "__main__":
+    with runner:
+        harness.main(fill, work)

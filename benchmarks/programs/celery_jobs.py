@@ -1,0 +1,33 @@
+"""Celery: no-op jobs for `celery worker`. Run as a program, it is their producer."""
+
+import os
+
+import celery
+import harness
+
+# A chord counts its members in the result backend. A chain needs none, so it is spared the cost.
+app = celery.Celery(broker=harness.URL, backend=harness.URL if "chord" in harness.VARIANT else None)
+app.conf.update(task_acks_late=True, worker_prefetch_multiplier=256)
+
+
+@app.task(name="noop")
+def noop(value: int) -> None:
+    harness.tick()
+
+
+@app.task(name="callback", ignore_result=True)
+def callback() -> None:
+    harness.call_back()
+
+
+def batch() -> None:
+    harness.time_group(lambda size: celery.chord(map(noop.si, range(size)), callback.si()).delay())
+
+
+def chain() -> None:
+    harness.time_group(lambda size: celery.chain(*map(noop.si, range(size - 1)), callback.si()).delay())
+
+
+if __name__ == "__main__":
+    harness.main(batch, chain)
+    os._exit(0)  # At a normal exit, each unread result of the chord prints a traceback.

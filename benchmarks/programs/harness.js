@@ -1,0 +1,54 @@
+// The trial's settings, its clocks and how figures leave it. harness.py explains each part.
+
+const { existsSync, readFileSync, unlinkSync, writeFileSync } = require("node:fs");
+const { join } = require("node:path");
+const { setTimeout: sleep } = require("node:timers/promises");
+
+const JOBS = Number(process.env.BENCH_JOBS);
+const WARM_UP = Number(process.env.BENCH_WARM_UP);
+const VARIANT = process.env.BENCH_VARIANT.split(",");
+const POLL_MILLISECONDS = 10;
+
+const now = () => Number(process.hrtime.bigint()) / 1e9;
+const pathOf = (name) => join(process.env.BENCH_FOLDER, name);
+const report = (name, value) => writeFileSync(pathOf(name), String(value));
+const callBack = () => report("called-back", now());
+
+let ticks = 0;
+let warmAt;
+
+function tick() {
+  ticks += 1;
+  if (ticks === WARM_UP) {
+    warmAt = now();
+  } else if (ticks === WARM_UP + JOBS) {
+    report("drain-rate", JOBS / (now() - warmAt));
+  }
+}
+
+async function timeEnqueue(enqueue) {
+  await enqueue(0, WARM_UP);
+  const started = now();
+  await enqueue(WARM_UP, WARM_UP + JOBS);
+  report("enqueue-rate", JOBS / (now() - started));
+}
+
+async function timeGroup(submit) {
+  await submit(WARM_UP);
+  await waitForCallback();
+  const started = now();
+  await submit(JOBS);
+  report("group-rate", JOBS / ((await waitForCallback()) - started));
+}
+
+async function waitForCallback() {
+  const mark = pathOf("called-back");
+  let calledAt;
+  while (!(existsSync(mark) && (calledAt = readFileSync(mark, "utf8")))) {
+    await sleep(POLL_MILLISECONDS);
+  }
+  unlinkSync(mark);
+  return Number(calledAt);
+}
+
+module.exports = { VARIANT, callBack, tick, timeEnqueue, timeGroup };

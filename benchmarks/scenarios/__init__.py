@@ -1,0 +1,11 @@
+"""What is measured, who takes part and what Towline must reach."""
+
+from benchmarks.scenarios import draining, enqueueing, footprint, groups, scaling
+
+SCENARIOS = {
+    **draining.SCENARIOS,
+    **enqueueing.SCENARIOS,
+    **groups.SCENARIOS,
+    **scaling.SCENARIOS,
+    **footprint.SCENARIOS,
+}

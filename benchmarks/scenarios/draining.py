@@ -1,0 +1,84 @@
+"""One worker and a full queue, or an empty one."""
+
+from collections.abc import Sequence
+
+from benchmarks import measures
+from benchmarks.measures import (
+    DRAIN_CPU,
+    DRAIN_RATE,
+    ENQUEUE_CPU,
+    ENQUEUE_RATE,
+    PICKUP_P50,
+    PICKUP_P99,
+    WORKERS_FED,
+)
+from benchmarks.scenario import Scenario, Target
+from benchmarks.scenarios.entrants import bullmq, bullmq_python, taskiq, towline, towline_both_ways
+from benchmarks.trial import Entrant
+
+RATES = [ENQUEUE_RATE, DRAIN_RATE]
+PERCENTILES = [PICKUP_P50, PICKUP_P99]
+PLAIN = towline_both_ways()
+BULLMQ = bullmq(scale=0.5)
+TASKIQ = taskiq(scale=0.1)
+
+
+def with_feature(title: str, feature: str, rival: Entrant) -> Scenario:
+    target = Target(DRAIN_RATE, towline_both_ways(feature), [rival], 2)
+    return Scenario(title, measures.enqueue_and_drain, 50_000, RATES, [target])
+
+
+def both_rates(ours: Sequence[Entrant], *rivals: Entrant) -> list[Target]:
+    return [Target(figure, ours, [rival]) for figure in RATES for rival in rivals]
+
+
+SCENARIOS = {
+    "drain": Scenario(
+        title="One worker drains no-op jobs",
+        measure=measures.enqueue_and_drain,
+        jobs=100_000,
+        figures=[DRAIN_RATE, DRAIN_CPU, ENQUEUE_CPU, WORKERS_FED],
+        targets=[
+            Target(DRAIN_RATE, PLAIN, [BULLMQ], 3),
+            Target(DRAIN_RATE, PLAIN, [TASKIQ], 10),
+            Target(DRAIN_CPU, PLAIN, [TASKIQ], 1 / 3),
+            Target(DRAIN_RATE, towline_both_ways("in a batch"), [BULLMQ]),
+        ],
+    ),
+    "middleware": with_feature("One middleware", "middleware", taskiq("middleware", scale=0.2)),
+    "delayed": with_feature("Delayed jobs, all due", "delayed", bullmq_python("delayed", scale=0.1)),
+    "unique": with_feature("Unique jobs", "unique", bullmq_python("unique", scale=0.1)),
+    "large-arguments": Scenario(
+        title="An argument of 100 KB",
+        measure=measures.enqueue_and_drain,
+        jobs=2_000,
+        figures=RATES,
+        targets=both_rates([towline("100 KB")], bullmq("100 KB"), taskiq("100 KB")),
+    ),
+    "models": Scenario(
+        title="A pydantic model as the argument",
+        measure=measures.enqueue_and_drain,
+        jobs=30_000,
+        figures=RATES,
+        targets=both_rates([towline("model")], taskiq("model", scale=0.2)),
+    ),
+    "fsync": Scenario(
+        title="Valkey syncs every write to disk, as the chart's does",
+        measure=measures.enqueue_and_drain,
+        jobs=50_000,
+        figures=RATES,
+        targets=[
+            *both_rates([towline()], bullmq(scale=0.2)),
+            Target(DRAIN_RATE, [towline()], [taskiq(scale=0.04)]),
+            Target(ENQUEUE_RATE, [towline("enqueue", scale=0.04)], [taskiq(scale=0.04)]),
+        ],
+        valkey_options={"appendonly": "yes", "appendfsync": "always"},
+    ),
+    "pickup": Scenario(
+        title="From the enqueue call to the job's start, on an idle worker",
+        measure=measures.pickup,
+        jobs=200,
+        figures=PERCENTILES,
+        targets=[Target(figure, PLAIN, [taskiq()], 1) for figure in PERCENTILES],
+    ),
+}

@@ -1,0 +1,36 @@
+"""The contestants by name. The words of a variant are read in benchmarks/programs/."""
+
+from benchmarks import contestants
+from benchmarks.trial import Entrant
+
+
+def towline(*variant: str, scale: float = 1) -> Entrant:
+    return Entrant("Towline", contestants.towline, variant, scale)
+
+
+def towline_both_ways(*variant: str) -> list[Entrant]:
+    return [towline("def", *variant), towline("async def", *variant)]
+
+
+def towline_napping(*variant: str, scale: float = 1, workers: int = 1) -> Entrant:
+    return Entrant("Towline", contestants.towline_napping, variant, scale, workers)
+
+
+def bullmq(*variant: str, scale: float = 1) -> Entrant:
+    return Entrant("BullMQ on Node", contestants.bullmq, variant, scale)
+
+
+def bullmq_python(*variant: str, scale: float = 1) -> Entrant:
+    return Entrant("BullMQ for Python", contestants.bullmq_python, variant, scale)
+
+
+def celery(*variant: str) -> Entrant:
+    return Entrant("Celery", contestants.celery, variant)
+
+
+def dramatiq(*variant: str) -> Entrant:
+    return Entrant("Dramatiq", contestants.dramatiq, variant)
+
+
+def taskiq(*variant: str, scale: float = 1) -> Entrant:
+    return Entrant("taskiq", contestants.taskiq, variant, scale)
