@@ -69,10 +69,14 @@ spec:
           message: 'cannot be changed once the run has started: delete and create it again, or use a new name'
           rule: '!oldSelf.status.sealed || (has(self.spec.queue) ? has(oldSelf.spec.queue) && self.spec.queue ==
             oldSelf.spec.queue : !has(oldSelf.spec.queue))'
-        - fieldPath: .spec.jobs
+        - fieldPath: .spec.catch
           message: 'cannot be changed once the run has started: delete and create it again, or use a new name'
-          rule: '!oldSelf.status.sealed || (has(self.spec.jobs) ? has(oldSelf.spec.jobs) && self.spec.jobs == oldSelf.spec.jobs
-            : !has(oldSelf.spec.jobs))'
+          rule: '!oldSelf.status.sealed || (has(self.spec.catch) ? has(oldSelf.spec.catch) && self.spec.catch ==
+            oldSelf.spec.catch : !has(oldSelf.spec.catch))'
+        - fieldPath: .spec.activeDeadlineSeconds
+          message: 'cannot be changed once the run has started: delete and create it again, or use a new name'
+          rule: '!oldSelf.status.sealed || (has(self.spec.activeDeadlineSeconds) ? has(oldSelf.spec.activeDeadlineSeconds)
+            && self.spec.activeDeadlineSeconds == oldSelf.spec.activeDeadlineSeconds : !has(oldSelf.spec.activeDeadlineSeconds))'
         - fieldPath: .spec.allowFailures
           message: 'cannot be changed once the run has started: delete and create it again, or use a new name'
           rule: '!oldSelf.status.sealed || (has(self.spec.allowFailures) ? has(oldSelf.spec.allowFailures) && self.spec.allowFailures
@@ -89,14 +93,14 @@ spec:
           message: 'cannot be changed once the run has started: delete and create it again, or use a new name'
           rule: '!oldSelf.status.sealed || (has(self.spec.then) ? has(oldSelf.spec.then) && self.spec.then == oldSelf.spec.then
             : !has(oldSelf.spec.then))'
-        - fieldPath: .spec.catch
-          message: 'cannot be changed once the run has started: delete and create it again, or use a new name'
-          rule: '!oldSelf.status.sealed || (has(self.spec.catch) ? has(oldSelf.spec.catch) && self.spec.catch ==
-            oldSelf.spec.catch : !has(oldSelf.spec.catch))'
         - fieldPath: .spec.finally
           message: 'cannot be changed once the run has started: delete and create it again, or use a new name'
           rule: '!oldSelf.status.sealed || (has(self.spec.finally) ? has(oldSelf.spec.finally) && self.spec.finally
             == oldSelf.spec.finally : !has(oldSelf.spec.finally))'
+        - fieldPath: .spec.jobs
+          message: 'cannot be changed once the run has started: delete and create it again, or use a new name'
+          rule: '!oldSelf.status.sealed || (has(self.spec.jobs) ? has(oldSelf.spec.jobs) && self.spec.jobs == oldSelf.spec.jobs
+            : !has(oldSelf.spec.jobs))'
         properties:
           apiVersion:
             type: string
@@ -159,10 +163,10 @@ spec:
                       description: The metadata.generation that the answer is about.
                       type: integer
               run:
-                description: The run's id, which app.find_batch takes.
+                description: The run's id, which app.find_batch or app.find_chain takes.
                 type: string
               specDigest:
-                description: Identifies the spec that the run started with, apart from cancel and retryGeneration.
+                description: Identifies the spec that the run started with, apart from what may be edited.
                 type: string
               sealed:
                 description: Whether the API server refuses edits to that spec. If not, an edit is reported as SpecEdited.
@@ -222,7 +226,8 @@ spec:
                       description: The pod that ran the job.
                       type: string
           spec:
-            description: The jobs to run. Once they have started, only cancel and retryGeneration can be edited.
+            description: The jobs to run. Once they have started, only cancel, retryGeneration and the TTL can be
+              edited.
             required:
             - queue
             - jobs
@@ -242,30 +247,131 @@ spec:
                 maximum: 2147483647
                 minimum: 0
                 type: integer
+              ttlSecondsAfterFinished:
+                description: Delete the resource this long after it has finished. A GitOps tool would create and
+                  run it again.
+                maximum: 2147483647
+                minimum: 0
+                type: integer
               queue:
                 description: The queue of every job and callback that names none. A Queue must serve it.
                 maxLength: 63
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
-              jobs:
-                description: The jobs, which run in parallel.
-                maxItems: 1000
+              catch:
+                description: Jobs to run at the first failure.
+                default: []
+                maxItems: 100
                 type: array
                 items:
-                  description: One job, or many of the same name.
-                  required:
+                  description: One job.
+                  required: &id001
                   - job
                   type: object
-                  x-kubernetes-validations:
-                  - fieldPath: .each
-                    message: 'cannot be combined with range: write a separate entry for every range'
-                    rule: '!(has(self.range) && has(self.each))'
                   properties:
+                    args:
+                      description: The job's arguments, by name.
+                      default: &id002 {}
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    queue:
+                      description: The queue for this entry. The default is spec.queue.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                      type: string
                     job:
                       description: 'The job''s name: that of its function, unless @app.job gives another.'
                       maxLength: 200
                       pattern: ^[\p{L}\p{N}_.:/<>-]+$
                       type: string
+              activeDeadlineSeconds:
+                description: Cancel it, and run catch, if its jobs have not ended this long after it started.
+                maximum: 2147483647
+                minimum: 1
+                type: integer
+              allowFailures:
+                description: Go on after a job has failed. The resource still ends as Failed.
+                default: false
+                type: boolean
+              maxFailures:
+                description: 'With allowFailures: cancel the batch once more jobs than this have failed. The default
+                  is 100000.'
+                maximum: 2147483647
+                minimum: 0
+                type: integer
+              parallelism:
+                description: The most jobs or chains of this batch that are under way at once, across all workers.
+                maximum: 2147483647
+                minimum: 1
+                type: integer
+              then:
+                description: Jobs to run once every job has succeeded.
+                default: []
+                maxItems: 100
+                type: array
+                items:
+                  description: One job.
+                  required: *id001
+                  type: object
+                  properties:
+                    args:
+                      description: The job's arguments, by name.
+                      default: *id002
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    queue:
+                      description: The queue for this entry. The default is spec.queue.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                      type: string
+                    job:
+                      description: 'The job''s name: that of its function, unless @app.job gives another.'
+                      maxLength: 200
+                      pattern: ^[\p{L}\p{N}_.:/<>-]+$
+                      type: string
+              finally:
+                description: Jobs to run last, whatever the outcome.
+                default: []
+                maxItems: 100
+                type: array
+                items:
+                  description: One job.
+                  required: *id001
+                  type: object
+                  properties:
+                    args:
+                      description: The job's arguments, by name.
+                      default: *id002
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    queue:
+                      description: The queue for this entry. The default is spec.queue.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                      type: string
+                    job:
+                      description: 'The job''s name: that of its function, unless @app.job gives another.'
+                      maxLength: 200
+                      pattern: ^[\p{L}\p{N}_.:/<>-]+$
+                      type: string
+              jobs:
+                description: The jobs, which run in parallel.
+                maxItems: 1000
+                type: array
+                items:
+                  description: One job, many of the same name, or a chain.
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .each
+                    message: 'cannot be combined with range: write a separate entry for every range'
+                    rule: '!(has(self.range) && has(self.each))'
+                  - fieldPath: .job
+                    message: give either job or chain in an entry
+                    rule: has(self.job) != has(self.chain)
+                  - fieldPath: .chain
+                    message: 'cannot be combined with range or each: write a separate entry for every chain'
+                    rule: '!has(self.chain) || !(has(self.range) || has(self.each))'
+                  properties:
                     args:
                       description: The job's arguments, by name.
                       default: {}
@@ -311,94 +417,33 @@ spec:
                       items:
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
-              allowFailures:
-                description: Go on after a job has failed. The Batch still ends as Failed.
-                default: false
-                type: boolean
-              maxFailures:
-                description: 'With allowFailures: cancel the batch once more jobs than this have failed. The default
-                  is 100000.'
-                maximum: 2147483647
-                minimum: 0
-                type: integer
-              parallelism:
-                description: The most jobs of this batch that run at once, across all workers.
-                maximum: 2147483647
-                minimum: 1
-                type: integer
-              then:
-                description: Jobs to run once every job has succeeded.
-                default: []
-                maxItems: 100
-                type: array
-                items:
-                  description: One job.
-                  required: &id001
-                  - job
-                  type: object
-                  properties:
                     job:
                       description: 'The job''s name: that of its function, unless @app.job gives another.'
                       maxLength: 200
                       pattern: ^[\p{L}\p{N}_.:/<>-]+$
                       type: string
-                    args:
-                      description: The job's arguments, by name.
-                      default: &id002 {}
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
-                    queue:
-                      description: The queue for this entry. The default is spec.queue.
-                      maxLength: 63
-                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
-                      type: string
-              catch:
-                description: Jobs to run at the first failure.
-                default: []
-                maxItems: 100
-                type: array
-                items:
-                  description: One job.
-                  required: *id001
-                  type: object
-                  properties:
-                    job:
-                      description: 'The job''s name: that of its function, unless @app.job gives another.'
-                      maxLength: 200
-                      pattern: ^[\p{L}\p{N}_.:/<>-]+$
-                      type: string
-                    args:
-                      description: The job's arguments, by name.
-                      default: *id002
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
-                    queue:
-                      description: The queue for this entry. The default is spec.queue.
-                      maxLength: 63
-                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
-                      type: string
-              finally:
-                description: Jobs to run last, whatever the outcome.
-                default: []
-                maxItems: 100
-                type: array
-                items:
-                  description: One job.
-                  required: *id001
-                  type: object
-                  properties:
-                    job:
-                      description: 'The job''s name: that of its function, unless @app.job gives another.'
-                      maxLength: 200
-                      pattern: ^[\p{L}\p{N}_.:/<>-]+$
-                      type: string
-                    args:
-                      description: The job's arguments, by name.
-                      default: *id002
-                      type: object
-                      x-kubernetes-preserve-unknown-fields: true
-                    queue:
-                      description: The queue for this entry. The default is spec.queue.
-                      maxLength: 63
-                      pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
-                      type: string
+                    chain:
+                      description: Jobs that run one after another, in place of job.
+                      maxItems: 1000
+                      minItems: 1
+                      type: array
+                      items:
+                        description: One job.
+                        required: *id001
+                        type: object
+                        properties:
+                          args:
+                            description: The job's arguments, by name.
+                            default: *id002
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                          queue:
+                            description: The queue for this entry. The default is spec.queue.
+                            maxLength: 63
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
+                            type: string
+                          job:
+                            description: 'The job''s name: that of its function, unless @app.job gives another.'
+                            maxLength: 200
+                            pattern: ^[\p{L}\p{N}_.:/<>-]+$
+                            type: string

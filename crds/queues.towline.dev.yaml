@@ -167,8 +167,12 @@ spec:
             type: object
             x-kubernetes-validations:
             - fieldPath: .app
-              message: 'is required with a template: name your towline.App, as in shop.jobs:app'
-              rule: '!has(self.template) || has(self.app)'
+              message: 'is required with a template: name your towline.App, as in shop.jobs:app, or give commands'
+              rule: '!has(self.template) || has(self.app) || has(self.commands)'
+            - fieldPath: .commands
+              message: 'each name is a job''s name: use up to 200 letters, digits, ''_'', ''.'', '':'', ''/'' and
+                ''-'''
+              rule: '!has(self.commands) || self.commands.all(name, name.matches(''^[A-Za-z0-9_.:/-]{1,200}$''))'
             properties:
               app:
                 description: The towline.App that the workers load, as module:attribute; for example shop.jobs:app.
@@ -284,3 +288,33 @@ spec:
                 description: Workers take no new jobs while this is true. Enqueueing goes on.
                 default: false
                 type: boolean
+              commands:
+                description: Programs in the worker's image that run as jobs, by job name.
+                maxProperties: 100
+                minProperties: 1
+                type: object
+                additionalProperties:
+                  required:
+                  - argv
+                  type: object
+                  properties:
+                    argv:
+                      description: The program and its arguments, for no shell. The job's arguments come as JSON
+                        on standard input.
+                      maxItems: 256
+                      minItems: 1
+                      type: array
+                      items:
+                        type: string
+                    timeoutSeconds:
+                      description: How long one attempt may take.
+                      default: 600
+                      maximum: 31536000
+                      minimum: 1
+                      type: integer
+                    tries:
+                      description: How many attempts may end in a non-zero exit or a timeout.
+                      default: 1
+                      maximum: 1000
+                      minimum: 1
+                      type: integer

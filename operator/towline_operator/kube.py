@@ -2,9 +2,9 @@
 
 API group            Resources                      Verbs                                    Limited to
 -------------------  -----------------------------  ---------------------------------------  ---------------
-towline.dev          queues                         get, list, watch
-towline.dev          batches                        get, list, watch, patch
-towline.dev          queues/status, batches/status  patch
+towline.dev          queues, schedules              get, list, watch
+towline.dev          batches, chains                get, list, watch, patch, delete
+towline.dev          the status of all four         patch
 apps                 deployments                    get, list, watch, create, patch, delete
 (core)               pods                           list, watch
 (core)               secrets                        get, list, watch, create, patch          towline-redis
@@ -166,8 +166,8 @@ class Kube:
         )
 
     async def delete(self, kind: Kind, body: Json) -> None:
-        """Delete this very object, and not a newer one of its name."""
-        options = {"preconditions": {"uid": body["metadata"]["uid"]}}
+        """Delete the object only as it was read."""
+        options = {"preconditions": {"resourceVersion": body["metadata"]["resourceVersion"]}}
         await self._request("DELETE", _path_of(kind, body), options)
 
     async def _request(

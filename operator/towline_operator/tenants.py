@@ -8,11 +8,12 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from towline.errors import RedisError, RedisRefused, RedisUnavailable
+from towline.manifests.conditions import Verdict, reconciling, stalled
 from towline.records import WorkerInfo
 from towline.store import Store
 from towline_operator.cluster import SECRETS, Cluster
 from towline_operator.desired import secret as desired
-from towline_operator.desired.conditions import Blocked, Verdict, reconciling, stalled
+from towline_operator.desired.blocked import Blocked
 from towline_operator.desired.names import REDIS_SECRET
 from towline_operator.desired.pool import Snapshot
 from towline_operator.desired.secret import NAMESPACE_KEY, URL_KEY, RedisSecret

@@ -19,3 +19,13 @@ def external_queue(name="imports", **spec):
 
 def batch(name="import", /, *entries, **spec):
     return manifest("Batch", name, {"queue": "imports", "jobs": list(entries or [{"job": "noop"}]), **spec})
+
+
+def chain(name="billing", /, *steps, **spec):
+    return manifest("Chain", name, {"queue": "imports", "steps": list(steps or [{"job": "noop"}]), **spec})
+
+
+def schedule(name="report", /, **spec):
+    times = {} if "cron" in spec else {"everySeconds": 1}
+    given = {"queue": "imports", "run": {"job": "noop"}, **times, **spec}
+    return manifest("Schedule", name, {field: value for field, value in given.items() if value is not None})

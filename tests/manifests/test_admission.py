@@ -3,11 +3,12 @@
 import secrets
 
 import pytest
+from pydantic import ValidationError
 
 from dev.kubectl import CommandError
 from dev.tools import ROOT
-from tests.manifests.resources import batch, external_queue, queue, template
-from towline.manifests import Batch, Queue
+from tests.manifests.resources import batch, chain, external_queue, queue, schedule, template
+from towline.manifests import KINDS, Batch, Queue, runs
 
 RANGE = {"first": 1, "last": 9, "size": 2}
 
@@ -43,6 +44,21 @@ def kubectl(api_server):
         (batch("b", {"job": "a", "range": RANGE, "each": [{}]}), "cannot be combined with range"),
         (batch(parallelism=0), "spec.parallelism"),
         (batch(maxFailures=3), "needs allowFailures: true"),
+        (batch("b", {"args": {}}), "give either job or chain"),
+        (batch("b", {"chain": []}), "spec.jobs[0].chain"),
+        (batch("b", {"chain": [{"job": "a"}], "each": [{}]}), "cannot be combined with range or each"),
+        (batch("b", {"chain": [{"batch": {"jobs": []}}]}), "spec.jobs[0].chain[0].batch"),
+        (batch(activeDeadlineSeconds=0), "spec.activeDeadlineSeconds"),
+        (chain(steps=[]), "spec.steps"),
+        (chain("c", {"job": "a", "batch": {"jobs": []}}), "give either job or batch"),
+        (chain("c", {"batch": {"jobs": [], "parallelism": 0}}), "spec.steps[0].batch.parallelism"),
+        (schedule(cron="@daily", everySeconds=5), "give either cron or everySeconds"),
+        (schedule(everySeconds=None), "give either cron or everySeconds"),
+        (schedule(everySeconds=0), "spec.everySeconds"),
+        (schedule(run={}), "give exactly one of job, batch and chain"),
+        (schedule(onOneServer=False, run={"batch": {"jobs": []}}), "can be false only with run.job"),
+        (queue(commands={"two words": {"argv": ["true"]}}), "each name is a job's name"),
+        (queue(commands={"report": {"argv": []}}), "spec.commands.report.argv"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -51,6 +67,10 @@ def test_a_wrong_manifest_is_refused_by_field(api_server, manifest, complaint):
         api_server.kubectl.apply(manifest, "--dry-run=server")
 
     assert complaint in str(refusal.value).replace('"object": ', "")
+    if complaint != "metadata.name":  # Offline, the models refuse the same.
+        (model,) = (kind for kind in KINDS if kind.__name__ == manifest["kind"])
+        with pytest.raises(ValidationError):
+            model.model_validate(manifest)
 
 
 def seal(kubectl, name):
@@ -91,7 +111,7 @@ def test_the_largest_batch_fits_the_rules_budget(kubectl):
 
     kubectl("patch", "batch/b", "--type=merge", '--patch={"spec": {"cancel": true}}')
 
-    assert len(Batch.model_validate(kubectl.get("batch/b")).to_plan().members) == 10_999
+    assert len(runs.plan_of(Batch.model_validate(kubectl.get("batch/b"))).members) == 10_999
 
 
 def test_the_server_and_the_model_agree_on_defaults(kubectl):

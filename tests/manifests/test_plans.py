@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from tests.manifests.resources import batch
+from tests.manifests.resources import batch, chain, schedule
 from towline import plans
-from towline.manifests import Batch
+from towline.manifests import Batch, Chain, Schedule, runs
 
 
 def plan_of(*jobs, **spec):
-    return Batch.model_validate(batch("import", *jobs, **spec)).to_plan()
+    return runs.plan_of(Batch.model_validate(batch("import", *jobs, **spec)))
 
 
 def test_each_is_laid_over_args():
@@ -47,7 +47,7 @@ def test_the_queues_of_entries_and_callbacks_are_named():
         "import", {"job": "a"}, {"job": "b", "queue": "slow"}, catch=[{"job": "c", "queue": "mail"}]
     )
 
-    assert Batch.model_validate(manifest).spec.named_queues == {"imports", "slow", "mail"}
+    assert plans.queues_of(runs.plan_of(Batch.model_validate(manifest))) == {"imports", "slow", "mail"}
 
 
 @pytest.mark.parametrize(
@@ -65,3 +65,34 @@ def test_a_small_manifest_cannot_expand_without_bound(jobs):
 def test_a_range_does_not_silently_replace_an_argument():
     with pytest.raises(ValueError, match="args of rows hold first or last"):
         plan_of({"job": "rows", "args": {"last": 3}, "range": {"first": 1, "last": 9, "size": 2}})
+
+
+def test_nested_groups_pass_their_queues_down():
+    pages = {"batch": {"jobs": [{"job": "page"}, {"job": "cover", "queue": "art"}]}, "queue": "pdf"}
+    plan = runs.plan_of(Chain.model_validate(chain("c", {"job": "charge"}, pages, catch=[{"job": "alert"}])))
+
+    assert [(call.job, queue) for call, queue in plans.calls_of(plan)] == [
+        ("charge", "imports"),
+        ("page", "pdf"),
+        ("cover", "art"),
+        ("alert", "imports"),
+    ]
+
+
+def test_the_limit_on_listed_jobs_covers_nested_batches():
+    step = {"batch": {"jobs": [{"job": "many", "each": [{}] * 10_000}]}}
+
+    with pytest.raises(ValueError, match="Use a range"):
+        runs.plan_of(Chain.model_validate(chain("c", *[step] * 6)))
+
+
+def test_arguments_that_no_job_would_get_are_refused():
+    with pytest.raises(ValueError, match="stands beside chain"):
+        plan_of({"chain": [{"job": "fetch"}], "args": {"id": 1}})
+
+
+def test_a_scheduled_run_must_fit_one_atomic_change():
+    run = {"batch": {"jobs": [{"job": "many", "each": [{}] * 2000}]}}
+
+    with pytest.raises(ValueError, match=r"spec\.run lists more than"):
+        Schedule.model_validate(schedule(run=run)).to_plan()

@@ -43,7 +43,7 @@ def new_team(api_server, operator, tmp_path):
 
     yield create
     for team in teams:  # Or the operator would go on polling for it.
-        team.kubectl("delete", "queues,batches,secrets", "--all", "--wait=false")
+        team.kubectl("delete", "towline,secrets", "--all", "--wait=false")
 
 
 @pytest.fixture

@@ -21,11 +21,11 @@ ADMIN_PASSWORD = "admin p@ss/word"
 
 
 class ManagedValkey(Valkey):
-    def __init__(self, folder):
+    def __init__(self, folder, **options):
         digest = hashlib.sha256(ADMIN_PASSWORD.encode()).hexdigest()
         users = folder / "users.acl"
         users.write_text(f"user default on #{digest} ~* &* +@all\n")
-        super().__init__(folder, aclfile=users)
+        super().__init__(folder, aclfile=users, **options)
 
     def client(self):
         return redis.Redis("127.0.0.1", self.port, password=ADMIN_PASSWORD, decode_responses=True)
@@ -137,6 +137,9 @@ class Team:
     def store(self):
         environment = self.environment()
         return Store.open(environment["TOWLINE_URL"], environment["TOWLINE_NAMESPACE"], blocking=True)
+
+    def group(self, run):
+        return run_sync(self.store().groups.statuses([run])).get(run)
 
     def worker(self, *arguments):
         env = self.environment() | {"PYTHONPATH": str(Path(__file__).parent)}

@@ -1,6 +1,7 @@
 """The application that the tests' workers load. Its jobs work in the worker's own folder."""
 
 import asyncio
+import os
 from pathlib import Path
 
 import towline
@@ -30,3 +31,13 @@ async def wait_for(file: str) -> None:
 def need(file: str) -> None:
     if not Path(file).exists():
         raise LookupError(f"no {file} 🐢\x85\x00")
+
+
+@app.job()
+def record_tick(journal: str) -> None:
+    record(journal, f"{towline.current().scheduled_at.timestamp():.0f}")
+
+
+@app.job()
+def record_process(journal: str) -> None:
+    record(journal, str(os.getppid()))

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from tests.manifests.resources import batch, external_queue, queue
 from tests.operator_tests.harness import eventually, holding, ready
 from towline.manifests import Batch
+from towline.manifests.runs import plan_of
 from towline.store import run_sync
 
 RUN = "towline.dev/run"
@@ -57,7 +58,7 @@ def test_a_start_that_was_cut_short_at_any_step_runs_each_job_once(shop, operato
             if step != "reserved":
                 shop.kubectl("annotate", f"batch/{step}", f"{RUN}={run}")
             if step == "filled":
-                run_sync(groups.fill(run, resource.to_plan()))
+                run_sync(groups.fill(run, plan_of(resource)))
 
     for step in steps:
         shop.until_status(f"batch/{step}", "Complete")
@@ -68,7 +69,7 @@ def test_a_restored_batch_takes_over_its_run_and_a_copy_does_not(team):
     team.apply(external_queue())
     groups = team.store().groups
     run_sync(groups.reserve("restored", "old-cluster Batch/import"))
-    run_sync(groups.fill("restored", Batch.model_validate(batch()).to_plan()))
+    run_sync(groups.fill("restored", plan_of(Batch.model_validate(batch()))))
 
     team.apply(stamped(batch("import"), "restored"), stamped(batch("copy"), "restored"))
 

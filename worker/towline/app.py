@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, ParamSpec, TypeVar, overload
 
+from towline import units
 from towline.client import Client
 from towline.execution.drain import Drainer
 from towline.failed import FailedJobs
@@ -11,7 +12,7 @@ from towline.handles import BatchHandle, ChainHandle
 from towline.jobs import Job
 from towline.outbox import Outbox
 from towline.plans import DEFAULT_QUEUE, Batch, Call, Chain, Plan, Route
-from towline.records import QueueStatus, Receipt
+from towline.records import QueueStatus, Receipt, from_milliseconds
 from towline.registry import Definition, FailureHook, Hook, Middleware, Registry
 from towline.store import Store, run_sync
 from towline.templates import Key
@@ -161,6 +162,20 @@ class App:
     def find_chain(self, chain_id: str) -> ChainHandle:
         return ChainHandle(self.client, chain_id)
 
+    def interrupt(self) -> None:
+        """Asks every running job to stop at its next checkpoint. Workers hear of it within a second."""
+        self.client.hear_interrupt(run_sync(self.client.blocking.signals.send("interrupt")))
+
+    async def ainterrupt(self) -> None:
+        self.client.hear_interrupt(await self.client.asyncio.signals.send("interrupt"))
+
+    def interrupted_since(self, moment: datetime) -> bool:
+        """Whether there was an interrupt at or after `moment`, by Redis's clock."""
+        return run_sync(_interrupted_since(self.client.blocking, moment))
+
+    async def ainterrupted_since(self, moment: datetime) -> bool:
+        return await _interrupted_since(self.client.asyncio, moment)
+
     def drain(self, *queues: str, raise_errors: bool = False) -> int:
         """Runs every due job here, in order, those that they enqueue too. Returns how many ran."""
         return self._drainer.drain(queues, raise_errors)
@@ -202,6 +217,12 @@ class App:
 
     async def _enqueue_once(self, store: Store, call: Call, name: str, scheduled_at: datetime) -> bool:
         return await store.queues.enqueue_once(_as_calls([call])[0], name, scheduled_at, self.client.limit)
+
+
+async def _interrupted_since(store: Store, moment: datetime) -> bool:
+    units.instant("moment", moment)
+    at = await store.signals.last("interrupt")
+    return at is not None and from_milliseconds(at) >= moment
 
 
 async def _statuses(store: Store, queues: Sequence[str]) -> Iterable[QueueStatus]:

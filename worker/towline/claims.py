@@ -33,9 +33,12 @@ class Amendment(NamedTuple):
 class Delivery:
     """What the jobs claimed by one call share."""
 
-    redis_time: int  # milliseconds
+    redis_time: float  # milliseconds
     local_time: float  # time.monotonic(), at about the same moment
     lineages: dict[bytes, Lineage]
+
+    def redis_time_at(self, local_time: float) -> float:
+        return self.redis_time + (local_time - self.local_time) * 1000
 
 
 class Claim:
@@ -47,6 +50,11 @@ class Claim:
         _, self.id, self.group, self.queue, notes, self.job, self.arguments = entry.split(b"\t", 6)
         self.notes: Notes = json.loads(notes) if notes else _NO_NOTES
         self.delivery = delivery
+
+    @property
+    def is_member(self) -> bool:
+        """Of a batch or a chain. A callback is not, so a cancel leaves it alone."""
+        return bool(self.group) and "role" not in self.notes
 
     @property
     def solo(self) -> bool:

@@ -13,6 +13,7 @@ MEMORY_MAX_PENDING = 1000
 
 class Client:
     def __init__(self, url: str | None, namespace: str | None, max_pending: int | None) -> None:
+        self.interrupted_at = 0.0  # the last interrupt that this process has heard of, in Redis's time
         self._url = url
         self._namespace = namespace
         self._max_pending = None if max_pending is None else units.count("max_pending", max_pending)
@@ -50,3 +51,6 @@ class Client:
     @property
     def opened(self) -> bool:
         return self._blocking is not None
+
+    def hear_interrupt(self, at: float) -> None:
+        self.interrupted_at = max(self.interrupted_at, at)

@@ -1,12 +1,13 @@
 """What a job can learn about itself while it runs, and what it can ask for."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from towline import plans
-from towline.claims import Amendment, Claim, Lineage, Outcome
+from towline.claims import HANDED_BACK, SKIPPED, Amendment, Claim, Lineage, Outcome
 from towline.client import Client
 from towline.handles import BatchHandle, ChainHandle
 from towline.plans import Plan
@@ -14,13 +15,15 @@ from towline.records import Failure, from_milliseconds
 from towline.store import Store, amendment
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Site:
     """Where jobs run: one life of a worker, or one drain."""
 
     client: Client
     worker: str
     pod: str
+    is_cancelled: Callable[[bytes], bool]  # of the group of a running job
+    stopping: bool = False
 
 
 class Ended(BaseException):
@@ -56,13 +59,16 @@ class RunningChain(ChainHandle):
 
 
 class RunningJob:
-    __slots__ = ("_chain", "_on_loop", "arguments", "claim", "site")
+    __slots__ = ("_chain", "_on_loop", "_started", "arguments", "claim", "site")
 
-    def __init__(self, claim: Claim, site: Site, arguments: dict[str, Any], on_loop: bool) -> None:
+    def __init__(
+        self, claim: Claim, site: Site, arguments: dict[str, Any], on_loop: bool, started: float
+    ) -> None:
         self.claim = claim
         self.site = site
         self.arguments = arguments
         self._on_loop = on_loop
+        self._started = started
         self._chain: RunningChain | None = None
 
     def __repr__(self) -> str:
@@ -109,6 +115,19 @@ class RunningJob:
         """The tick that this job was enqueued for, in UTC."""
         at = self.claim.notes.get("scheduled_at")
         return None if at is None else from_milliseconds(at)
+
+    @property
+    def interrupted(self) -> bool:
+        """True after an interrupt during this attempt, or once its worker is stopping. It does no I/O."""
+        site = self.site
+        return site.stopping or site.client.interrupted_at > self.claim.delivery.redis_time_at(self._started)
+
+    def checkpoint(self) -> None:
+        """Ends the job as skipped if its group is cancelled, and hands it back if it is interrupted."""
+        if self.claim.is_member and self.site.is_cancelled(self.claim.group):
+            raise Ended(SKIPPED)
+        if self.interrupted:
+            raise Ended(HANDED_BACK)
 
     @property
     def store(self) -> Store:

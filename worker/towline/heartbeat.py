@@ -3,18 +3,22 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
 from typing import Self
 
 from towline.errors import RedisError
 from towline.records import WorkerInfo
-from towline.store import Store, heartbeat_interval, run_sync
+from towline.store import Pulse, Store, heartbeat_interval, run_sync
 
 logger = logging.getLogger("towline")
 
 
 class Heartbeat:
-    def __init__(self, store: Store, worker: str, info: WorkerInfo, retry_after: float) -> None:
+    def __init__(
+        self, store: Store, worker: str, info: WorkerInfo, retry_after: float, hear: Callable[[Pulse], None]
+    ) -> None:
         self.lost = False  # Redis took this worker for dead
+        self._hear = hear
         self._store = store
         self._worker = worker
         self._info = info
@@ -24,7 +28,7 @@ class Heartbeat:
 
     def start(self) -> Self:
         """Joins the namespace's workers. Raises if Redis is away, and may then be called again."""
-        run_sync(self._store.workers.heartbeat(self._worker, self._info, self._retry_after, joining=True))
+        self._beat(joining=True)
         threading.Thread(target=self._run, name="towline-heartbeat", daemon=True).start()
         return self
 
@@ -46,7 +50,9 @@ class Heartbeat:
                 return
             next_beat = time.monotonic() + interval
             try:
-                self._beat(chores_until=next_beat - interval / 2)
+                self._beat()
+                while run_sync(self._store.tidy()) and time.monotonic() < next_beat - interval / 2:
+                    pass
             except RedisError as error:
                 if not failing:
                     logger.warning("%s The worker keeps its results and tries again.", error)
@@ -56,7 +62,10 @@ class Heartbeat:
                     logger.info("Redis answers again.")
                 failing = False
 
-    def _beat(self, chores_until: float) -> None:
-        self.lost = not run_sync(self._store.workers.heartbeat(self._worker, self._info, self._retry_after))
-        while run_sync(self._store.tidy()) and time.monotonic() < chores_until:
-            pass
+    def _beat(self, *, joining: bool = False) -> None:
+        pulse = run_sync(
+            self._store.workers.heartbeat(self._worker, self._info, self._retry_after, joining=joining)
+        )
+        if pulse:
+            self._hear(pulse)
+        self.lost = pulse is None

@@ -1,6 +1,7 @@
 """Work that can be enqueued, as immutable values: a call, a batch or a chain."""
 
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -180,6 +181,19 @@ def check_depth(members: Iterable[Plan], depth: int) -> None:
     """For members that join a group which is `depth` deep."""
     if (deepest := depth + height_of(members)) > MAX_DEPTH:
         raise ValueError(f"These members would nest {deepest} deep, over {MAX_DEPTH}. Flatten them.")
+
+
+def calls_of(plan: Plan, queue: str | None = None) -> Iterator[tuple[Call | Range, str]]:
+    """Every call and range in the plan, callbacks too, each with the queue that it goes to."""
+    if isinstance(plan, Group):
+        for part in itertools.chain(plan.members, *plan.callbacks.values()):
+            yield from calls_of(part, plan.queue or queue)
+    elif isinstance(plan, Call | Range):
+        yield plan, (plan.call if isinstance(plan, Range) else plan).route.queue_within(queue)
+
+
+def queues_of(plan: Plan) -> set[str]:
+    return {queue for _, queue in calls_of(plan)}
 
 
 def _callbacks(role: str, given: Callbacks) -> tuple[Call, ...]:

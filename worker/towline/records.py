@@ -1,6 +1,7 @@
 """What the store reports, as plain data."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple, Self
@@ -102,13 +103,29 @@ class QueueStatus:
     failed: int
     oldest_age: float | None  # seconds that the next runnable job has waited
     next_due: float | None  # seconds until the first delayed job is due
-    suspended: bool
+    idle_for: float | None  # seconds since a job last ended; kept only for a configured queue
+    suspended: bool  # by its Queue
+    paused: bool  # by `towline pause`
     max_pending: int | None  # None unless it was configured
     unknown_jobs: tuple[str, ...]  # names that a worker did not know, in the last minute
 
     @property
     def pending(self) -> int:
         return self.runnable + self.delayed + self.parked
+
+
+@dataclass(frozen=True, slots=True)
+class ScheduleStatus:
+    cursor: int  # every tick up to this time, in milliseconds, has been enqueued or skipped
+    run_now: str  # the last request for a run by hand that was served
+    last_tick: datetime | None  # the last that was enqueued
+    active: int  # runs that have started and not finished
+    waiting: int  # runs in line
+    skips: Mapping[str, int]  # by reason
+    outcome: str | None  # of the last run that finished: Succeeded, Failed or Cancelled
+    run: str | None  # that run's id
+    failure: Failure | None  # and its first failure
+    succeeded_at: datetime | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -150,5 +167,5 @@ class WorkerStatus:
     alive: bool  # false once it has been silent for its retry-after time
 
 
-def from_milliseconds(time: int) -> datetime:
+def from_milliseconds(time: float) -> datetime:
     return datetime.fromtimestamp(time / 1000, UTC)

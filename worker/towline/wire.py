@@ -45,6 +45,8 @@ class Notes(TypedDict, total=False):
     locks: str  # those that it holds for this attempt, with spaces between
     parked: str  # the lock that it waits for
     turns: str  # the rate limits for which it has waited in line
+    only: str  # the home of the one worker that may run it
+    carried: str  # what middleware sent along from the producer, as JSON
     role: str  # then, catch or finally, for a callback
     failure: str  # for `catch`: the failure, as JSON
 

@@ -14,13 +14,13 @@ metadata:
   labels: {{- $labels | nindent 4 }}
 rules:
   - apiGroups: [towline.dev]
-    resources: [queues]
+    resources: [queues, schedules]
     verbs: [get, list, watch]
   - apiGroups: [towline.dev]
-    resources: [batches]
-    verbs: [get, list, watch, patch] # It stamps each with the annotation towline.dev/run.
+    resources: [batches, chains]
+    verbs: [get, list, watch, patch, delete] # It stamps each with towline.dev/run, and deletes it after its TTL.
   - apiGroups: [towline.dev]
-    resources: [queues/status, batches/status]
+    resources: [queues/status, batches/status, chains/status, schedules/status]
     verbs: [patch]
   - apiGroups: [apps]
     resources: [deployments]

@@ -28,7 +28,7 @@ class Cache(Generic[T]):
 
     def __init__(self, kind: Kind, read: Callable[[Json], T]) -> None:
         self.kind = kind
-        self._read = read
+        self.read = read
         self._values: dict[str, dict[str, T]] = {}
         # Versions outlast their objects until the next list, so that late news cannot bring one back.
         self._versions: dict[tuple[str, str], int] = {}
@@ -49,7 +49,7 @@ class Cache(Generic[T]):
             return
         self._versions[namespace, name] = _version(body)
         try:
-            value = self._read(body)
+            value = self.read(body)
         except ValueError as error:
             log.error(
                 "Ignoring %s %s/%s, which this operator cannot read: %s", self.kind.name, *_key(body), error

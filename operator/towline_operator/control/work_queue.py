@@ -5,6 +5,7 @@ import logging
 import random
 from collections import Counter
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from typing import NamedTuple, NoReturn
 from weakref import WeakValueDictionary
 
@@ -62,7 +63,9 @@ class WorkQueue:
                 self._runnable.put_nowait(key)
 
     async def _run(self, key: Key) -> None:
-        async with self._turns.setdefault(key.namespace, asyncio.Semaphore(RUNS_IN_ONE_NAMESPACE)):
+        # Work for a whole namespace, such as its ticks, never waits behind that for its single objects.
+        turn = self._turns.setdefault(key.namespace, asyncio.Semaphore(RUNS_IN_ONE_NAMESPACE))
+        async with turn if key.name else nullcontext():
             self._woken.remove(key)
             delay = await self._attempt(key)
         self._running.remove(key)

@@ -1,14 +1,17 @@
 """Each controller observes, lets `desired` decide, and writes the difference."""
 
-from towline.manifests import Batch, Queue
+from towline.manifests import Queue, Run, Schedule
+from towline.manifests.resource import Resource
 from towline_operator.cluster import Cluster
 from towline_operator.control.cache import Change
 from towline_operator.control.work_queue import WorkQueue
-from towline_operator.controllers.group import GroupController
 from towline_operator.controllers.poll import Poller
 from towline_operator.controllers.queue import QueueController
 from towline_operator.controllers.report import Reporter
+from towline_operator.controllers.run import RunController
+from towline_operator.controllers.schedule import ScheduleController
 from towline_operator.controllers.sweep import Sweeper
+from towline_operator.controllers.ticker import Ticker
 from towline_operator.desired.names import queue_of_deployment
 from towline_operator.desired.pods import Pod
 from towline_operator.desired.secret import RedisSecret
@@ -20,24 +23,36 @@ def connect(cluster: Cluster, tenants: Tenants, work: WorkQueue, installation: s
     """Say which change wakes which controller."""
     reporter = Reporter(cluster.kube)
     queues = QueueController(cluster, tenants, reporter).reconcile
-    batches = GroupController(cluster, tenants, reporter, installation).reconcile
+    reconcilers = {
+        "Queue": queues,
+        "Schedule": ScheduleController(cluster, tenants, reporter, installation).reconcile,
+        **{
+            cache.kind.name: RunController(cache, cluster, tenants, reporter, installation).reconcile
+            for cache in cluster.runs
+        },
+    }
+    ticker = Ticker(cluster, tenants, installation)
     sweep = Sweeper(cluster, tenants, installation).sweep
-    poll = Poller(
-        cluster,
-        tenants,
-        wake_queue=lambda namespace, name: work.wake(queues, namespace, name),
-        wake_batch=lambda namespace, name: work.wake(batches, namespace, name),
-    ).poll
+
+    def wake(resource: Resource) -> None:
+        work.wake(reconcilers[resource.kind], resource.metadata.namespace, resource.metadata.name)
+
+    poll = Poller(cluster, tenants, wake).poll
 
     def on_queue(change: Change[Queue]) -> None:
-        work.wake(queues, change.namespace, change.name)
+        wake(change.value)
         if change.deleted or change.value.metadata.generation != change.value.status.observed_generation:
             work.wake(poll, change.namespace)
 
-    def on_batch(change: Change[Batch]) -> None:
-        work.wake(batches, change.namespace, change.name)
+    def on_run(change: Change[Run] | Change[Schedule]) -> None:
+        wake(change.value)
         if change.deleted or change.value.metadata.deletion_timestamp:
             work.wake(sweep, change.namespace)
+
+    def on_schedule(change: Change[Schedule]) -> None:
+        on_run(change)
+        if change.deleted or change.value.metadata.deletion_timestamp or not ticker.is_current(change.value):
+            work.wake(ticker.tick, change.namespace)
 
     def on_deployment(change: Change[Json]) -> None:
         work.wake(queues, change.namespace, queue_of_deployment(change.name))
@@ -46,15 +61,16 @@ def connect(cluster: Cluster, tenants: Tenants, work: WorkQueue, installation: s
         work.wake(queues, change.namespace, change.value.queue)
 
     def on_secret(change: Change[RedisSecret]) -> None:
-        work.wake(poll, change.namespace)
-        work.wake(sweep, change.namespace)
-        for name in cluster.queues.within(change.namespace):
-            work.wake(queues, change.namespace, name)
-        for name in cluster.batches.within(change.namespace):
-            work.wake(batches, change.namespace, name)
+        for chore in (poll, sweep, ticker.tick):
+            work.wake(chore, change.namespace)
+        for cache in (cluster.queues, *cluster.runs, cluster.schedules):
+            for resource in cache.within(change.namespace).values():
+                wake(resource)
 
     cluster.queues.subscribe(on_queue)
-    cluster.batches.subscribe(on_batch)
+    for cache in cluster.runs:
+        cache.subscribe(on_run)
+    cluster.schedules.subscribe(on_schedule)
     cluster.deployments.subscribe(on_deployment)
     cluster.pods.subscribe(on_pod)
     cluster.secrets.subscribe(on_secret)

@@ -8,25 +8,24 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from towline import records
-from towline.manifests import Batch, Queue
+from towline.manifests import Queue, Run, Schedule
+from towline.manifests.resource import Resource
 from towline.store import Store
 from towline_operator.cluster import Cluster
 from towline_operator.desired import pool, run
-from towline_operator.desired.conditions import Blocked
+from towline_operator.desired.blocked import Blocked
 from towline_operator.desired.names import REDIS_SECRET
 from towline_operator.tenants import Tenants, snapshot
 
 POLL_SECONDS = 1
 CHORES_SECONDS = 0.05
 
-Wake = Callable[[str, str], None]
-
 
 class Poller:
-    def __init__(self, cluster: Cluster, tenants: Tenants, *, wake_queue: Wake, wake_batch: Wake) -> None:
+    def __init__(self, cluster: Cluster, tenants: Tenants, wake: Callable[[Resource], None]) -> None:
         self._cluster = cluster
         self._tenants = tenants
-        self._wake = {"Queue": wake_queue, "Batch": wake_batch}
+        self._wake = wake
         self._last_seen: dict[str, dict[str, object]] = {}
 
     async def poll(self, namespace: str, _: str) -> float | None:
@@ -35,14 +34,14 @@ class Poller:
             await self._tenants.forget(namespace)
             return None
         queues = list(self._cluster.queues.within(namespace).values())
-        batches = [
-            b for b in self._cluster.batches.within(namespace).values() if not b.status.holds("Complete")
-        ]
-        resources: list[Queue | Batch] = [*queues, *batches]
+        every_run = (each for cache in self._cluster.runs for each in cache.within(namespace).values())
+        runs = [each for each in every_run if not each.status.holds("Complete")]
+        schedules = list(self._cluster.schedules.within(namespace).values())
+        resources: list[Resource] = [*queues, *runs, *schedules]
         try:
             async with self._tenants.store(namespace) as store:
                 chores_due = await store.tidy()
-                views = await _observe(store, queues, batches)
+                views = await _observe(store, queues, runs, schedules)
         except Blocked as blocked:
             chores_due = False
             views = {resource.metadata.uid: blocked.verdict.reason for resource in resources}
@@ -53,26 +52,32 @@ class Poller:
             # The version counts too: a status may have caught a state that came and went between two polls.
             seen[metadata.uid] = metadata.resource_version, views[metadata.uid]
             if seen[metadata.uid] != last_seen.get(metadata.uid):
-                self._wake[resource.kind](namespace, metadata.name)
+                self._wake(resource)
         self._last_seen[namespace] = seen
         return CHORES_SECONDS if chores_due else POLL_SECONDS
 
 
-async def _observe(store: Store, queues: list[Queue], batches: list[Batch]) -> dict[str, object]:
+async def _observe(
+    store: Store, queues: list[Queue], runs: list[Run], schedules: list[Schedule]
+) -> dict[str, object]:
     """By uid, a value that changes whenever the resource's status might."""
     limits = pool.limits(queues)
     seen = await snapshot(store, list(limits))
     await _configure(store, limits, seen.queues)
-    groups = await store.groups.statuses([run.run_id(batch) for batch in batches])
+    groups = await store.groups.statuses([run.run_id(each) for each in runs])
+    timetables = await store.schedules.statuses([schedule.metadata.uid for schedule in schedules])
 
     views: dict[str, object] = {}
     for queue in queues:
         counts = [_timeless(seen.queues[name]) for name in queue.served_queues]
         views[queue.metadata.uid] = counts, pool.workers_of(queue, seen.workers), seen.eviction_policy
     pools = [(queue.metadata.uid, queue.metadata.generation) for queue in queues], seen.workers
-    for batch in batches:
-        waiting = batch.status.holds("Reconciling")
-        views[batch.metadata.uid] = groups.get(run.run_id(batch)), pools if waiting else None
+    for each in runs:
+        waiting = each.status.holds("Reconciling")
+        views[each.metadata.uid] = groups.get(run.run_id(each)), pools if waiting else None
+    served = set(limits)
+    for schedule in schedules:
+        views[schedule.metadata.uid] = timetables.get(schedule.metadata.uid), served
     return views
 
 
@@ -87,4 +92,4 @@ async def _configure(
 def _timeless(status: records.QueueStatus) -> object:
     """The status, without what changes merely because time passes."""
     oldest = None if status.oldest_age is None else round(time.time() - status.oldest_age)
-    return replace(status, oldest_age=None, next_due=None), oldest
+    return replace(status, oldest_age=None, next_due=None, idle_for=None), oldest

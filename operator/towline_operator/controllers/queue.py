@@ -4,10 +4,11 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 
 from towline.manifests import Queue
+from towline.manifests.conditions import reconciling, stalled
 from towline_operator.cluster import DEPLOYMENTS, Cluster
 from towline_operator.controllers.report import Reporter
 from towline_operator.desired import deployment as desired
-from towline_operator.desired.conditions import Blocked, reconciling, stalled
+from towline_operator.desired.blocked import Blocked
 from towline_operator.desired.names import deployment_name, digest
 from towline_operator.desired.pool import Pool, blocked_status, observed_status
 from towline_operator.kube import Json, KubeError

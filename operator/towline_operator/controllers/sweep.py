@@ -1,12 +1,14 @@
-"""Cancels the runs whose resource is gone. With no finalizers, deleting never waits for the operator."""
+"""Discards the runs and schedules whose resource is gone. So deleting never waits for the operator."""
 
 import logging
+from collections.abc import Awaitable, Callable, Mapping
 
-from towline.manifests import Batch
-from towline_operator.cluster import BATCHES, Cluster
+from towline.manifests import Run, Schedule
+from towline_operator.cluster import Cluster
 from towline_operator.desired import run
-from towline_operator.desired.conditions import Blocked
+from towline_operator.desired.blocked import Blocked
 from towline_operator.desired.names import REDIS_SECRET
+from towline_operator.desired.owner import Owner
 from towline_operator.tenants import Tenants
 
 log = logging.getLogger(__name__)
@@ -20,29 +22,39 @@ class Sweeper:
         self._cluster = cluster
         self._tenants = tenants
         self._installation = installation
+        self._caches = {cache.kind.name: cache for cache in cluster.caches}
 
     async def sweep(self, namespace: str, _: str) -> float | None:
         if self._cluster.secrets.get(namespace, REDIS_SECRET) is None:
             return None
         try:
             async with self._tenants.store(namespace) as store:
-                for run_id, text in (await store.groups.owners()).items():
-                    owner = run.Owner.parse(text)
-                    if await self._is_orphan(namespace, run_id, owner):
-                        log.info("%s %s/%s is gone: discarding its run", owner.kind, namespace, owner.name)
-                        await store.groups.discard(run_id)
+                await self._sweep(namespace, await store.groups.owners(), store.groups.discard)
+                await self._sweep(namespace, await store.schedules.owners(), store.schedules.discard)
         except Blocked:
             return BLOCKED_SECONDS
         return SWEEP_SECONDS
 
-    async def _is_orphan(self, namespace: str, run_id: str, owner: run.Owner) -> bool:
-        if (owner.installation, owner.kind) != (self._installation, BATCHES.name):
+    async def _sweep(
+        self, namespace: str, owners: Mapping[str, str], discard: Callable[[str], Awaitable[None]]
+    ) -> None:
+        for stored_id, text in owners.items():
+            owner = Owner.parse(text)
+            if await self._is_orphan(namespace, stored_id, owner):
+                log.info("%s %s/%s is gone: discarding it in Redis", owner.kind, namespace, owner.name)
+                await discard(stored_id)
+
+    async def _is_orphan(self, namespace: str, stored_id: str, owner: Owner) -> bool:
+        cache = self._caches.get(owner.kind)
+        if owner.installation != self._installation or cache is None:
             return False
-        if _holds(self._cluster.batches.get(namespace, owner.name), run_id):
+        if _holds(cache.get(namespace, owner.name), stored_id):
             return False
-        body = await self._cluster.kube.get(BATCHES, namespace, owner.name)
-        return body is None or not _holds(Batch.model_validate(body), run_id)
+        body = await self._cluster.kube.get(cache.kind, namespace, owner.name)
+        return body is None or not _holds(cache.read(body), stored_id)
 
 
-def _holds(batch: Batch | None, run_id: str) -> bool:
-    return batch is not None and not batch.metadata.deletion_timestamp and run.run_id(batch) == run_id
+def _holds(resource: Run | Schedule | None, stored_id: str) -> bool:
+    if resource is None or resource.metadata.deletion_timestamp:
+        return False
+    return stored_id == (resource.metadata.uid if isinstance(resource, Schedule) else run.run_id(resource))

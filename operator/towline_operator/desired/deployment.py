@@ -1,5 +1,7 @@
 """The Deployment that a Queue owns."""
 
+import json
+
 from towline.manifests import Queue
 from towline.manifests.queue import WORKER_CONTAINER
 from towline_operator.desired.names import (
@@ -72,17 +74,23 @@ def _arguments(queue: Queue, revision: str) -> list[str]:
     spec = queue.spec
     return [
         "worker",
-        str(spec.app),
+        *([spec.app] if spec.app else []),
         *(f"--queue={name}" for name in queue.served_queues),
         f"--concurrency={spec.concurrency}",
         f"--retry-after={spec.retry_after_seconds}",
         f"--drain-seconds={spec.drain_seconds}",
         f"--window-strategy={spec.window_strategy}",
+        *([f"--commands={_commands(queue)}"] if spec.commands else []),
         f"--state-dir={STATE_DIR}",
         f"--probe-port={PROBE_PORT}",
         f"--pool={queue.metadata.name}",
         f"--revision={revision}",
     ]
+
+
+def _commands(queue: Queue) -> str:
+    # The kubelet would replace $(NAME) and $$ in an argument.
+    return json.dumps(queue.spec.to_json()["commands"], sort_keys=True).replace("$", "\\u0024")
 
 
 def _probe(path: str, *, period_seconds: int) -> Json:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from towline.manifests.conditions import Verdict, reconciling, stalled
 from towline.manifests.queue import WORKER_CONTAINER
-from towline_operator.desired.conditions import Verdict, reconciling, stalled
 from towline_operator.desired.names import QUEUE_LABEL, REVISION_LABEL
 from towline_operator.kube import Json
 

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from towline import records
 from towline.manifests import Queue
+from towline.manifests.conditions import Verdict, conditions, ready, reconciling, stalled
 from towline.manifests.queue import QueueStatus
-from towline_operator.desired.conditions import Verdict, conditions, ready, reconciling, stalled
 from towline_operator.desired.deployment import pod_selector
 from towline_operator.desired.names import deployment_name, selector
 from towline_operator.desired.pods import Pod
@@ -64,6 +64,15 @@ def workers_of(queue: Queue, workers: Iterable[records.WorkerInfo]) -> list[reco
 def outdated(queue: Queue, revision: str | None, workers: Iterable[records.WorkerInfo]) -> int:
     """How many workers of an earlier template are taking jobs."""
     return sum(revision not in (None, worker.revision) for worker in workers_of(queue, workers))
+
+
+def unserved(names: set[str], queues: Iterable[Queue], namespace: str) -> Verdict | None:
+    missing = ", ".join(sorted(names.difference(*(queue.served_queues for queue in queues))))
+    if not missing:
+        return None
+    return reconciling(
+        "QueueNotFound", f"No Queue in the namespace {namespace} serves {missing}. Create one."
+    )
 
 
 def observed_status(queue: Queue, pool: Pool, snapshot: Snapshot, now: datetime) -> QueueStatus:

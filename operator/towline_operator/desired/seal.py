@@ -8,8 +8,8 @@ for the rest.
 
 import json
 
-from towline.manifests import Batch
-from towline_operator.desired.conditions import stalled
+from towline.manifests import Run
+from towline.manifests.conditions import stalled
 from towline_operator.desired.names import digest
 from towline_operator.kube import Json
 
@@ -22,18 +22,18 @@ EDITED = stalled(
 )
 
 
-def seal(resource: Batch) -> Json:
+def seal(resource: Run) -> Json:
     """The fields of the status that guard the spec as it is now."""
     stored = _work(resource, resource.spec.to_json())
     safe = _nulls(_work(resource, _last_applied_spec(resource))) <= _nulls(stored)
     return {"spec_digest": _digest(resource), "sealed": safe}
 
 
-def is_edited(resource: Batch) -> bool:
+def is_edited(resource: Run) -> bool:
     return resource.status.spec_digest not in (None, _digest(resource))
 
 
-def as_written(resource: Batch) -> Batch:
+def as_written(resource: Run) -> Run:
     """With the nulls and the exact integers of the user's file, which kubectl keeps in an annotation."""
     try:
         spec = resource.spec.model_validate(_last_applied_spec(resource))
@@ -43,17 +43,17 @@ def as_written(resource: Batch) -> Batch:
     return written if _digest(written) == _digest(resource) else resource
 
 
-def _digest(resource: Batch) -> str:
+def _digest(resource: Run) -> str:
     # Fields at their defaults are left out, so that a release which adds one changes no digest.
     spec = resource.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     return digest(json.loads(json.dumps(_work(resource, spec)), parse_int=float, object_hook=_without_nulls))
 
 
-def _work(resource: Batch, spec: Json) -> Json:
+def _work(resource: Run, spec: Json) -> Json:
     return {field: spec[field] for field in resource.spec.work_fields() if field in spec}
 
 
-def _last_applied_spec(resource: Batch) -> Json:
+def _last_applied_spec(resource: Run) -> Json:
     try:
         return dict(json.loads(resource.metadata.annotations[LAST_APPLIED])["spec"])
     except (KeyError, TypeError, ValueError):

@@ -8,11 +8,11 @@ from cyclopts import Parameter
 
 from towline import logs
 from towline.plans import DEFAULT_QUEUE
-from towline.worker.settings import APP_FAILED, Settings, WindowStrategy
+from towline.worker.settings import APP_FAILED, Settings, WindowStrategy, read_commands
 
 
 def worker(
-    app: str,
+    app: str | None = None,
     /,
     *,
     queue: Annotated[tuple[str, ...], Parameter(negative=())] = (DEFAULT_QUEUE,),
@@ -20,6 +20,7 @@ def worker(
     retry_after: float = 15,
     drain_seconds: float = 600,
     window_strategy: WindowStrategy = "Adaptive",
+    commands: str = "{}",
     database: Annotated[str | None, Parameter(env_var="TOWLINE_DATABASE")] = None,
     state_dir: Path | None = None,
     probe_port: int | None = None,
@@ -42,6 +43,8 @@ def worker(
         Seconds that running jobs may take to finish after SIGTERM.
     window_strategy
         Adaptive claims about 20 ms of work ahead. Strict claims only into a free slot.
+    commands
+        Programs to run as jobs, as JSON in the shape of a Queue's commands.
     database
         A SQLAlchemy URL. The worker also moves the jobs of that database's outbox table into Redis.
     state_dir
@@ -58,6 +61,7 @@ def worker(
 
     settings = Settings(
         app=app,
+        commands=read_commands(commands),
         queues=tuple(dict.fromkeys(queue)),
         concurrency=concurrency,
         retry_after=retry_after,

@@ -21,7 +21,7 @@ async def attempt(claim: Claim, job: Definition | None, site: Site, started: flo
         arguments = job.codec.decode(claim.arguments)
     except BaseException as error:
         return policy.fail(claim, site.pod, "InvalidArguments", str(error), error)
-    running = RunningJob(claim, site, arguments, job.is_async)
+    running = RunningJob(claim, site, arguments, job.is_async, started)
     context.running.set(running)
     try:
         if job.layers:

@@ -19,7 +19,7 @@ from towline.execution.loop import run_on, start_loop
 from towline.heartbeat import Heartbeat
 from towline.records import WorkerInfo
 from towline.registry import Registry
-from towline.store import Haul, Offer, run_sync
+from towline.store import Haul, Offer, Pulse, run_sync
 
 RETRY_AFTER = 15
 
@@ -42,7 +42,7 @@ class Drainer:
         try:
             return await asyncio.to_thread(self._run, drain)
         finally:
-            drain.stopping = True
+            drain.site.stopping = True
 
     def close(self) -> None:
         if self._started:
@@ -86,28 +86,33 @@ class Drain:
         raise_errors: bool,
     ) -> None:
         self.hooks = Hooks(registry, loop)
-        self.stopping = False
+        self.site = Site(client, wire.new_id(), socket.gethostname(), self._is_cancelled)
         self._jobs = registry.jobs
         self._store = client.blocking
         self._loop = loop
         self._queues = tuple(units.key_name("queue", queue) for queue in queues)
         self._raise_errors = raise_errors
-        self._site = Site(client, wire.new_id(), socket.gethostname())
         self._numbers = itertools.count(1)
 
     def run(self) -> int:
-        info = WorkerInfo(self._site.pod, self._queues)
-        heartbeat = Heartbeat(self._store, self._site.worker, info, RETRY_AFTER).start()
+        info = WorkerInfo(self.site.pod, self._queues)
+        heartbeat = Heartbeat(self._store, self.site.worker, info, RETRY_AFTER, self._hear).start()
         try:
             return self._run_due_jobs()
         finally:
             heartbeat.stop()
-            run_sync(self._store.workers.retire(self._site.worker, {}))  # hands back an interrupted job
+            run_sync(self._store.workers.retire(self.site.worker, {}))  # hands back an interrupted job
+
+    def _hear(self, pulse: Pulse) -> None:
+        self.site.client.hear_interrupt(pulse.interrupted_at)
+
+    def _is_cancelled(self, group: bytes) -> bool:
+        return run_sync(self._store.groups.status(group.decode())).cancelled
 
     def _run_due_jobs(self) -> int:
         ran = 0
         haul = self._exchange(wanted=1)
-        while not self.stopping and (haul.claims or not haul.exhausted):
+        while not self.site.stopping and (haul.claims or not haul.exhausted):
             if not haul.claims:
                 haul = self._exchange(wanted=1)
                 continue
@@ -122,7 +127,7 @@ class Drain:
 
     def _attempt(self, claim: Claim) -> Outcome | None:
         job = self._jobs.get(claim.job)
-        work = attempt(claim, job, self._site, time.monotonic())
+        work = attempt(claim, job, self.site, time.monotonic())
         if job and job.is_async:
             outcome = run_on(self._loop, work)
         else:
@@ -136,7 +141,7 @@ class Drain:
     def _exchange(self, claim: Claim | None = None, outcome: Outcome | None = None, *, wanted: int) -> Haul:
         """Settles the claim, if any. Before it reports that nothing is due, it does the due chores."""
         offer = Offer(
-            self._site.worker,
+            self.site.worker,
             next(self._numbers),
             succeeded=[claim.id] if claim and not outcome else (),
             outcomes=[(claim, outcome)] if claim and outcome else (),

@@ -134,5 +134,4 @@ def _unknown(claim: Claim, pod: str) -> Outcome:
 
 
 def _redis_now(claim: Claim) -> int:
-    delivery = claim.delivery
-    return delivery.redis_time + round((time.monotonic() - delivery.local_time) * 1000)
+    return round(claim.delivery.redis_time_at(time.monotonic()))

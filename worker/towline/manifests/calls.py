@@ -1,6 +1,6 @@
 """How a manifest names jobs and their arguments."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from pydantic import Field, WithJsonSchema
@@ -12,29 +12,65 @@ from towline.manifests.resource import Model, QueueName, Rule
 MAX_LISTED_JOBS = 50_000
 MAX_LISTED_BYTES = 16 << 20
 
-
+JobName = Annotated[
+    str,
+    Field(
+        max_length=200,
+        pattern=r"^[\p{L}\p{N}_.:/<>-]+$",
+        description="The job's name: that of its function, unless @app.job gives another.",
+    ),
+]
 Arguments = Annotated[
     dict[str, Any], WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})
 ]
 
 
-class Call(Model):
-    """One job."""
+class Tally:
+    """Counts the calls that one manifest makes, and refuses too many before they are all in memory."""
 
-    job: str = Field(max_length=200, pattern=r"^[\p{L}\p{N}_.:/<>-]+$")
-    """The job's name: that of its function, unless @app.job gives another."""
+    def __init__(self) -> None:
+        self._jobs = self._bytes = 0
+
+    def count(self, call: plans.Call) -> plans.Call:
+        self._jobs += 1
+        self._bytes += len(call.arguments)
+        if self._jobs > MAX_LISTED_JOBS or self._bytes > MAX_LISTED_BYTES:
+            raise ValueError(
+                f"The spec lists over {MAX_LISTED_JOBS:,} jobs or over {MAX_LISTED_BYTES >> 20} MiB of "
+                "arguments. Use a range, which counts as one job, or split the work."
+            )
+        return call
+
+
+class WithArguments(Model):
     args: Arguments = Field(default={})
     """The job's arguments, by name."""
     queue: QueueName | None = None
     """The queue for this entry. The default is spec.queue."""
 
-    def to_call(self, more_args: Arguments | None = None) -> plans.Call:
-        arguments = wire.encode_arguments(self.job, self.args | (more_args or {}))
-        return plans.Call(self.job, arguments, plans.Route(self.queue))
+    def _call(self, job: str, tally: Tally, more_args: Arguments | None = None) -> plans.Call:
+        arguments = wire.encode_arguments(job, self.args | (more_args or {}))
+        return tally.count(plans.Call(job, arguments, plans.Route(self.queue)))
+
+
+class Call(WithArguments):
+    """One job."""
+
+    job: JobName
+
+    def to_plan(self, tally: Tally) -> plans.Call:
+        return self._call(self.job, tally)
+
+
+Callbacks = Annotated[list[Call], Field(max_length=plans.MAX_CALLBACKS)]
 
 
 class Range(Model):
-    rules = (Rule("self.last >= self.first", ".last", "must not be less than first"),)
+    rules = (
+        Rule(
+            "self.last >= self.first", lambda it: it.last >= it.first, ".last", "must not be less than first"
+        ),
+    )
 
     first: int = Field(ge=-plans.MAX_BOUND, le=plans.MAX_BOUND)
     """The first number."""
@@ -44,43 +80,35 @@ class Range(Model):
     """How many numbers each job gets. The last job may get fewer."""
 
 
-class Entry(Call):
-    """One job, or many of the same name."""
+RANGE_OR_EACH = Rule(
+    "!(has(self.range) && has(self.each))",
+    lambda it: it.range is None or it.each is None,
+    ".each",
+    "cannot be combined with range: write a separate entry for every range",
+)
 
-    rules = (
-        Rule(
-            "!(has(self.range) && has(self.each))",
-            ".each",
-            "cannot be combined with range: write a separate entry for every range",
-        ),
-    )
 
+class WithFanOut(WithArguments):
     range: Range | None = None
     """Makes one job for each chunk of a range of numbers, adding the arguments first and last."""
     each: list[Arguments] | None = Field(default=None, max_length=10_000)
     """Makes one job for each item, whose arguments are laid over args."""
 
-    def to_plans(self) -> Iterator[plans.Call | plans.Range]:
+    def _calls(self, job: str, tally: Tally) -> Iterator[plans.Plan]:
         if self.range is not None:
             if self.args.keys() & {"first", "last"}:
-                raise ValueError(f"The args of {self.job} hold first or last, which range sets. Remove them.")
-            yield plans.Range(self.to_call(), self.range.first, self.range.last, self.range.size)
-        elif self.each is not None:
-            yield from map(self.to_call, self.each)
+                raise ValueError(f"The args of {job} hold first or last, which range sets. Remove them.")
+            yield plans.Range(self._call(job, tally), self.range.first, self.range.last, self.range.size)
         else:
-            yield self.to_call()
+            yield from (self._call(job, tally, more) for more in ([{}] if self.each is None else self.each))
 
 
-def members(entries: Iterable[Entry]) -> list[plans.Plan]:
-    listed: list[plans.Plan] = []
-    size = 0
-    for entry in entries:
-        for plan in entry.to_plans():
-            listed.append(plan)
-            size += len((plan.call if isinstance(plan, plans.Range) else plan).arguments)
-            if len(listed) > MAX_LISTED_JOBS or size > MAX_LISTED_BYTES:
-                raise ValueError(
-                    f"spec.jobs lists over {MAX_LISTED_JOBS:,} jobs or over {MAX_LISTED_BYTES >> 20} MiB of "
-                    "arguments. Use a range, which counts as one job, or split the work."
-                )
-    return listed
+class Calls(WithFanOut):
+    """One job, or many of the same name."""
+
+    rules = (RANGE_OR_EACH,)
+
+    job: JobName
+
+    def to_plans(self, tally: Tally) -> Iterator[plans.Plan]:
+        return self._calls(self.job, tally)

@@ -94,6 +94,8 @@ def _structural(node: Schema, definitions: dict[str, Schema]) -> Schema:
         del node["default"]
     if "items" in node:
         node["items"] = _structural(node["items"], definitions)
+    if isinstance(node.get("additionalProperties"), dict):
+        node["additionalProperties"] = _structural(node["additionalProperties"], definitions)
     if "properties" in node:
         properties = node.pop("properties")
         node["properties"] = {name: _structural(child, definitions) for name, child in properties.items()}

@@ -1,5 +1,6 @@
 """The Queue resource."""
 
+import re
 from datetime import datetime
 from typing import Literal
 
@@ -30,6 +31,7 @@ class PodSpec(Model):
     rules = (
         Rule(
             f"self.containers.exists(container, container.name == '{WORKER_CONTAINER}')",
+            lambda it: any(container.name == WORKER_CONTAINER for container in it.containers),
             ".containers",
             f"must hold a container named {WORKER_CONTAINER}: rename the one that has your application",
         ),
@@ -52,14 +54,30 @@ class PodTemplate(Model):
     spec: PodSpec
 
 
+class Command(Model):
+    argv: list[str] = Field(min_length=1, max_length=256)
+    """The program and its arguments, for no shell. The job's arguments come as JSON on standard input."""
+    timeout_seconds: int = Field(default=600, ge=1, le=365 * DAY_SECONDS)
+    """How long one attempt may take."""
+    tries: int = Field(default=1, ge=1, le=1000)
+    """How many attempts may end in a non-zero exit or a timeout."""
+
+
 class QueueSpec(Model):
     """The workers that are wanted, and the limits of the queues that they serve."""
 
     rules = (
         Rule(
-            "!has(self.template) || has(self.app)",
+            "!has(self.template) || has(self.app) || has(self.commands)",
+            lambda it: it.template is None or it.app is not None or it.commands is not None,
             ".app",
-            "is required with a template: name your towline.App, as in shop.jobs:app",
+            "is required with a template: name your towline.App, as in shop.jobs:app, or give commands",
+        ),
+        Rule(
+            "!has(self.commands) || self.commands.all(name, name.matches('^[A-Za-z0-9_.:/-]{1,200}$'))",
+            lambda it: all(re.fullmatch(r"[A-Za-z0-9_.:/-]{1,200}", name) for name in it.commands or ()),
+            ".commands",
+            "each name is a job's name: use up to 200 letters, digits, '_', '.', ':', '/' and '-'",
         ),
     )
 
@@ -85,6 +103,8 @@ class QueueSpec(Model):
     """The most jobs that each queue holds, delayed ones included. Beyond it, enqueueing fails."""
     suspend: bool = False
     """Workers take no new jobs while this is true. Enqueueing goes on."""
+    commands: dict[str, Command] | None = Field(default=None, min_length=1, max_length=100)
+    """Programs in the worker's image that run as jobs, by job name."""
 
 
 class QueueStatus(Status):

@@ -1,12 +1,13 @@
 """What every kind shares: metadata, conditions, and the vocabulary in which a model describes its CRD."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, GetJsonSchemaHandler
+from pydantic import BaseModel, ConfigDict, Field, GetJsonSchemaHandler, model_validator
 from pydantic.alias_generators import to_camel
-from pydantic_core import CoreSchema
+from pydantic_core import CoreSchema, PydanticCustomError
 
 GROUP = "towline.dev"
 VERSION = "v1alpha1"
@@ -17,9 +18,10 @@ QueueName = Annotated[str, Field(max_length=63, pattern=r"^[A-Za-z0-9][A-Za-z0-9
 
 @dataclass(frozen=True)
 class Rule:
-    """A CEL rule that the API server enforces. `field` is the path that its refusal names."""
+    """A rule in CEL for the API server, and in Python for offline checks. A refusal names `field`."""
 
     cel: str
+    holds: Callable[[Any], bool]
     field: str
     message: str
 
@@ -65,6 +67,13 @@ class Model(BaseModel):
             ]
         return schema
 
+    @model_validator(mode="after")
+    def _keep_rules(self) -> Self:
+        for rule in self.rules:
+            if not rule.holds(self):
+                raise PydanticCustomError("rule", "{message}", {"message": rule.message, "field": rule.field})
+        return self
+
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
@@ -78,6 +87,7 @@ class Metadata(Model):
     resource_version: str = ""
     generation: int = 0
     annotations: dict[str, str] = Field(default={})
+    creation_timestamp: datetime | None = None
     deletion_timestamp: datetime | None = None
 
 

@@ -20,12 +20,14 @@ from towline.store.locks import Locks
 from towline.store.moves import Moves
 from towline.store.queues import Queues
 from towline.store.rows import amendment
+from towline.store.schedules import Schedules
 from towline.store.section import Permit
 from towline.store.server import Server
+from towline.store.signals import Signals
 from towline.store.transport import PATIENCE, Transport
-from towline.store.workers import Fate, Haul, Offer, Workers, heartbeat_interval
+from towline.store.workers import Fate, Haul, Offer, Pulse, Workers, heartbeat_interval
 
-__all__ = ["Fate", "Haul", "Offer", "Permit", "Store", "amendment", "heartbeat_interval", "run_sync"]
+__all__ = ["Fate", "Haul", "Offer", "Permit", "Pulse", "Store", "amendment", "heartbeat_interval", "run_sync"]
 
 T = TypeVar("T")
 
@@ -46,6 +48,8 @@ class Store:
         self.workers = Workers(self._transport)
         self.locks = Locks(self._transport)
         self.failed = FailedJobs(self._transport)
+        self.schedules = Schedules(self._transport)
+        self.signals = Signals(self._transport)
         self.moves = Moves(self._transport)
         self.server = Server(self._transport)
 

@@ -7,9 +7,7 @@ from towline.errors import AlreadyFinished, NotFound, NotRetryable
 from towline.plans import Group, Plan
 from towline.records import Failure, GroupStatus
 from towline.store.rows import Layout, Target
-from towline.store.section import Answer, Permit, Section, check_in_time, queue_full, time_in
-
-STATUSES_PER_CALL = 200
+from towline.store.section import Answer, Permit, Section, check_in_time, pages, queue_full, time_in
 
 _NOT_RETRYABLE = {
     "nested": "is nested in {root}. Retry that one",
@@ -74,8 +72,8 @@ class Groups(Section):
         """Leaves out those that do not exist."""
         valid = [group_id for group_id in group_ids if group_id.replace(".", "").isalnum()]
         found: Answer = {}
-        for start in range(0, len(valid), STATUSES_PER_CALL):
-            found |= await self._ask("read_groups", groups=valid[start : start + STATUSES_PER_CALL])
+        for page in pages(valid):
+            found |= await self._ask("read_groups", groups=page)
         return {group_id: _status(fields) for group_id, fields in found.items()}
 
     async def owners(self) -> dict[str, str]:

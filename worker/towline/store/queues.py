@@ -40,15 +40,20 @@ class Queues(Section):
         return "repeated" not in answer
 
     async def configure(self, queue: str, *, max_pending: int | None = None, suspended: bool = False) -> None:
-        """Replaces the queue's settings. With none given, it is back to its defaults."""
-        await self._ask(
-            "configure", queue=units.key_name("queue", queue), max_pending=max_pending, suspended=suspended
-        )
+        """Replaces what a Queue resource sets. With none given, it is back to its defaults."""
+        await self._set(queue, max_pending=max_pending or False, suspended=suspended)
+
+    async def pause(self, queue: str, paused: bool = True) -> None:
+        """Stops claims, as suspending does. It is a person's switch, which `configure` leaves alone."""
+        await self._set(queue, paused=paused)
 
     async def statuses(self, queues: Sequence[str] | None = None) -> dict[str, QueueStatus]:
         """Of the named queues, or of all that hold anything."""
         answer = await self._ask("read_queues", queues=queues)
         return {name: _status(name, answer[name]) for name in sorted(answer)}
+
+    async def _set(self, queue: str, **settings: int) -> None:
+        await self._ask("configure", queue=units.key_name("queue", queue), settings=settings)
 
 
 def _sure_to_be_new(calls: Sequence[Call]) -> Counter[str]:
@@ -66,6 +71,8 @@ def _status(name: str, fields: Answer) -> QueueStatus:
         failed=fields["failed"],
         oldest_age=fields["oldest_age"] / 1000 if "oldest_age" in fields else None,
         next_due=fields["next_due"] / 1000 if "next_due" in fields else None,
+        idle_for=fields["idle_for"] / 1000 if "idle_for" in fields else None,
+        paused=fields.get("paused", False),
         suspended=fields.get("suspended", False),
         max_pending=fields.get("max_pending"),
         unknown_jobs=tuple(sorted(fields["unknown"])),

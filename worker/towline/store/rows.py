@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 from towline import plans, units, wire
 from towline.claims import Amendment, Lineage
 from towline.plans import Call, Group, Plan, Range
+from towline.store.section import given
 
 MAX_PART_BYTES = 4 << 20
 MAX_PART_WEIGHT = 1000  # a line weighs 1
@@ -93,9 +94,7 @@ class Layout:
             "scheduled_at": self._scheduled_at,
             "deadline": group.deadline and units.milliseconds(group.deadline),
         }
-        self.rows.append(
-            Row({"define": {name: value for name, value in definition.items() if value is not None}})
-        )
+        self.rows.append(Row({"define": given(definition)}))
         for role, calls in group.callbacks.items():
             for call in calls:
                 line = self._entry(call, self._new_id(), target)

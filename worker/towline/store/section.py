@@ -2,8 +2,9 @@
 
 import json
 import logging
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any, TypedDict
+from typing import Any, TypedDict, TypeVar
 
 from towline import wire
 from towline.errors import PermitExpired, QueueFull
@@ -12,7 +13,11 @@ from towline.store.transport import Transport
 
 logger = logging.getLogger("towline")
 
+T = TypeVar("T")
+
 Answer = dict[str, Any]
+
+DOCUMENTS_PER_CALL = 200
 
 
 class Permit(TypedDict):
@@ -45,10 +50,18 @@ class Section:
             answer = await self._ask("tidy")
 
 
-def encode(request: dict[str, Any]) -> str:
+def given(fields: dict[str, Any]) -> dict[str, Any]:
     """Leaves out None, which Lua would read as a true value."""
-    given = {name: value for name, value in request.items() if value is not None}
-    return wire.to_json(given) if given else "{}"
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def encode(request: dict[str, Any]) -> str:
+    fields = given(request)
+    return wire.to_json(fields) if fields else "{}"
+
+
+def pages(items: Sequence[T]) -> Iterator[Sequence[T]]:
+    return (items[start : start + DOCUMENTS_PER_CALL] for start in range(0, len(items), DOCUMENTS_PER_CALL))
 
 
 def check_in_time(answer: Answer) -> Answer:

@@ -1,6 +1,7 @@
 """A worker's side of the store: heartbeats, and the exchange of results for claims."""
 
 import json
+import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -25,6 +26,7 @@ class Offer:
     queues: Sequence[str] | None = None  # None for every queue
     wanted: int = 0
     watched: Sequence[bytes] = ()  # groups to check for a cancel
+    home: str | None = None  # whose inbox it also takes from
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +41,14 @@ class Haul:
     lost: bool = False  # the worker was taken for dead: nothing was settled
 
 
+@dataclass(frozen=True, slots=True)
+class Pulse:
+    """What a heartbeat hears."""
+
+    interrupted_at: float = 0  # in Redis's milliseconds
+    restarted_at: float = -math.inf  # on this machine's monotonic clock, and never later than it was
+
+
 def heartbeat_interval(retry_after: float) -> float:
     return min(1.0, retry_after / 5)
 
@@ -46,8 +56,9 @@ def heartbeat_interval(retry_after: float) -> float:
 class Workers(Section):
     async def heartbeat(
         self, worker: str, info: WorkerInfo, retry_after: float, *, joining: bool = False
-    ) -> bool:
-        """False if the worker was taken for dead. Also reaps one that has gone silent."""
+    ) -> Pulse | None:
+        """None if the worker was taken for dead. Also reaps one that has gone silent."""
+        asked_at = time.monotonic()
         answer = await self._ask(
             "heartbeat",
             worker=worker,
@@ -56,7 +67,10 @@ class Workers(Section):
             interval=units.milliseconds(heartbeat_interval(retry_after)),
             joining=joining,
         )
-        return "lost" not in answer
+        if "lost" in answer:
+            return None
+        restarted_ago = (float(answer["now"]) - float(answer.get("restart", -math.inf))) / 1000
+        return Pulse(float(answer.get("interrupt", 0)), asked_at - restarted_ago)
 
     async def retire(self, worker: str, fates: Mapping[str, Fate]) -> None:
         await self._ask("retire", worker=worker, fates=fates)
@@ -64,6 +78,7 @@ class Workers(Section):
     async def exchange(self, offer: Offer) -> Haul:
         request = {
             "worker": offer.worker,
+            "home": offer.home,
             "number": offer.number,
             "outcomes": [_outcome(claim, outcome) for claim, outcome in offer.outcomes] or None,
             "queues": offer.queues,
@@ -77,7 +92,7 @@ class Workers(Section):
         lineages = {
             group.encode(): Lineage(**dict(around)) for group, around in dict(answer["lineages"]).items()
         }
-        delivery = Delivery(answer["now"], time.monotonic(), lineages)
+        delivery = Delivery(float(answer["now"]), time.monotonic(), lineages)
         return Haul(
             claims=[Claim(entry, delivery) for entry in entries],
             halted=frozenset(group.encode() for group in answer["halted"]),
@@ -86,9 +101,10 @@ class Workers(Section):
             next_due=answer["next_due"] / 1000 if "next_due" in answer else None,
         )
 
-    async def wait_for_work(self, queues: Sequence[str], seconds: float) -> bool:
+    async def wait_for_work(self, queues: Sequence[str], home: str, seconds: float) -> bool:
         """Blocks until one of the queues may have a job. Only a hint: claim at times without it too."""
-        keys = (f"{self._transport.prefix}queue:{queue}:wake" for queue in queues)
+        places = f"home:{home}", *(f"queue:{queue}" for queue in queues)
+        keys = (f"{self._transport.prefix}{place}:wake" for place in places)
         return await self._transport.command("BLPOP", *keys, seconds) is not None
 
     async def statuses(self) -> list[WorkerStatus]:

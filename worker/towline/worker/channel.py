@@ -1,7 +1,7 @@
 """The few messages between the supervisor and its child, as JSON over a pipe.
 
 child -> supervisor   ready (url, namespace), failed (error), lost, done
-supervisor -> child   configure (settings), start, stop, time_out (jobs)
+supervisor -> child   configure (settings), start, stop, time_out (jobs), interrupt (interrupted_at)
 """
 
 import contextlib

@@ -14,6 +14,7 @@ from typing import NoReturn
 
 from towline import logs
 from towline.app import App
+from towline.commands import Command
 from towline.context import Site
 from towline.errors import TowlineError
 from towline.execution import policy
@@ -35,6 +36,7 @@ class Child:
         self._settings = settings
         self._told = threading.Event()  # to start or to stop
         self._stopping = False
+        self._site: Site | None = None
         self._slots: Slots | None = None
         self._pump: Pump | None = None
 
@@ -66,7 +68,10 @@ class Child:
         return 0
 
     def _load(self, loop: asyncio.AbstractEventLoop) -> App:
-        app = load_app(self._settings["app"])
+        app = load_app(self._settings["app"]) if self._settings["app"] else App()
+        for name, command in self._settings["commands"].items():
+            define = app.job(name=name, tries=command["tries"], timeout=command["timeout"])
+            define(Command(command["argv"]).run)
         if app.client.blocking.address.in_memory:
             raise TowlineError(
                 "memory:// lives inside one process. Give a worker a Redis, or use app.drain()."
@@ -79,24 +84,41 @@ class Child:
     def _assemble(self, app: App, loop: asyncio.AbstractEventLoop) -> Pump:
         worker = self._settings["worker"]
         window = Window(adaptive=self._settings["window_strategy"] == "Adaptive")
-        site = Site(app.client, worker, socket.gethostname())
+        site = self._site = Site(
+            app.client, worker, socket.gethostname(), lambda group: group in window.cancelled
+        )
         self._slots = Slots(self._settings["concurrency"], window, self._table, app.registry, site, loop)
         store = Store(app.client.blocking.address, app.client.namespace, blocking=True)
-        return Pump(store, worker, tuple(self._settings["queues"]), window, self._slots, self._table)
+        return Pump(
+            store,
+            worker,
+            self._settings["home"],
+            tuple(self._settings["queues"]),
+            window,
+            self._slots,
+            self._table,
+        )
 
     def _obey(self) -> None:
         try:
             while message := self._channel.receive():
-                self._stopping |= message["kind"] != "start"
-                if self._stopping and self._pump:
-                    self._pump.stop()
-                if self._slots:
-                    for job_id in message.get("jobs", ()):
-                        self._slots.time_out(job_id.encode())
-                self._told.set()
+                self._hear(message)
         except EOFError:
             # With no supervisor there is no heartbeat, so these jobs will be given to another worker.
             os.killpg(0, signal.SIGKILL)
+
+    def _hear(self, message: Message) -> None:
+        kind = message["kind"]
+        self._stopping |= kind in ("stop", "time_out")
+        if self._site and self._slots and self._pump:
+            self._site.client.hear_interrupt(message.get("interrupted_at", 0))
+            if self._stopping:
+                self._pump.stop()  # first, or a slot would take up again the job that it hands back
+                self._site.stopping = True
+            for job_id in message.get("jobs", ()):
+                self._slots.time_out(job_id.encode())
+        if kind != "interrupt":
+            self._told.set()
 
 
 def main() -> NoReturn:

@@ -10,7 +10,7 @@ from towline import wire
 from towline.errors import TowlineError
 from towline.heartbeat import Heartbeat
 from towline.records import Trouble, WorkerInfo
-from towline.store import Fate, Store
+from towline.store import Fate, Pulse, Store
 from towline.worker.channel import Message
 from towline.worker.process import ChildProcess
 from towline.worker.settings import Settings
@@ -44,6 +44,8 @@ class Life:
             relays=settings.database is not None,
         )
         self._heartbeat: Heartbeat | None = None
+        self._born_at = time.monotonic()
+        self._pulse = self._obeyed = Pulse()
         self._kill_at = math.inf
         self._overdue: dict[str, float] = {}
         self._timed_out: set[str] = set()
@@ -52,7 +54,9 @@ class Life:
         self._child.channel.send(
             "configure",
             worker=self.worker,
+            home=home,
             app=settings.app,
+            commands={name: dataclasses.asdict(command) for name, command in settings.commands.items()},
             queues=settings.queues,
             concurrency=settings.concurrency,
             window_strategy=settings.window_strategy,
@@ -71,7 +75,9 @@ class Life:
         assert self.store
         self._table.reset(self.worker)
         self._table.tick(time.monotonic())
-        self._heartbeat = Heartbeat(self.store, self.worker, self._info, self._settings.retry_after).start()
+        self._heartbeat = Heartbeat(
+            self.store, self.worker, self._info, self._settings.retry_after, self._note_pulse
+        ).start()
         self._child.channel.send("start")
         logger.info("Taking jobs from %s, %d at once.", ", ".join(self._info.queues), self._info.concurrency)
 
@@ -80,6 +86,9 @@ class Life:
             self._child.channel.send("stop")
             self._say(dataclasses.replace(self._info, taking_jobs=False))
         self._kill_at = min(self._kill_at, time.monotonic() + grace)
+
+    def drain(self) -> None:
+        self.stop(max(self._settings.drain_seconds, 1))  # time to settle what has ended
 
     def report(self, trouble: Trouble | None) -> None:
         if trouble != self._info.trouble:
@@ -98,6 +107,7 @@ class Life:
         elif time.monotonic() >= self._kill_at:
             self.over = True
         elif self.started:
+            self._obey_signals()
             self._enforce_timeouts()
 
     def end(self) -> dict[str, Fate]:
@@ -121,7 +131,19 @@ class Life:
         elif message["kind"] == "lost":
             self._note_lost()
         else:
-            raise AppFailed(f"{self._settings.app} did not load: {message['error']}")
+            raise AppFailed(f"{self._settings.app or 'The worker'} did not load: {message['error']}")
+
+    def _note_pulse(self, pulse: Pulse) -> None:
+        self._pulse = pulse
+
+    def _obey_signals(self) -> None:
+        pulse = self._pulse
+        if pulse.interrupted_at != self._obeyed.interrupted_at:
+            self._child.channel.send("interrupt", interrupted_at=pulse.interrupted_at)
+        if pulse.restarted_at > self._born_at and not self.stopping:
+            logger.info("Restarting. Running jobs have %g s to finish.", self._settings.drain_seconds)
+            self.drain()
+        self._obeyed = pulse
 
     def _note_lost(self) -> None:
         logger.error("Redis took this worker for dead and gave its jobs to others. Stopping them here.")
@@ -130,7 +152,9 @@ class Life:
     def _note_exit(self, code: int) -> None:
         cause = f"signal {-code}" if code < 0 else f"exit code {code}"
         if not (self.store or self.stopping):
-            raise AppFailed(f"{self._settings.app} did not load: its process ended with {cause}.")
+            raise AppFailed(
+                f"{self._settings.app or 'The worker'} did not load: its process ended with {cause}."
+            )
         self.over = True
         running = self._table.running() if self.started else {}
         self._crashed = bool(running.keys() - self._timed_out) or not self.stopping

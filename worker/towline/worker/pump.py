@@ -5,6 +5,7 @@ import itertools
 import logging
 import threading
 import time
+from collections.abc import Iterable
 
 from towline.claims import UNSTARTED, Claim
 from towline.errors import RedisError, RedisUnavailable
@@ -17,6 +18,7 @@ logger = logging.getLogger("towline")
 
 SETTLE_INTERVAL = 0.01
 POLL_INTERVAL = 1.0  # a wake-up is only a hint
+WATCH_INTERVAL = 0.5  # for a cancel of a running job's group
 RETRY_PAUSE = 0.25
 MOST_SETTLED = 1000  # in one exchange
 MOST_OUTCOMES = 200
@@ -31,6 +33,7 @@ class Pump:
         self,
         store: Store,
         worker: str,
+        home: str,
         queues: tuple[str, ...],
         window: Window,
         slots: Slots,
@@ -38,6 +41,7 @@ class Pump:
     ) -> None:
         self._store = store
         self._worker = worker
+        self._home = home
         self._queues = queues
         self._window = window
         self._slots = slots
@@ -45,6 +49,7 @@ class Pump:
         self._numbers = itertools.count(1)
         self._stopping = False
         self._claim_at = 0.0  # when the queues may next have something
+        self._watch_at = 0.0
         self._woken = False
         self._listen = threading.Event()
         self._solo: Claim | None = None  # waits for the pod to empty
@@ -70,8 +75,15 @@ class Pump:
                 self._turn_solo(now)
             self._slots.fill()
             wanted = self._wanted(now)
-            if window.succeeded or window.outcomes or self._woken or (wanted and now >= self._claim_at):
-                self._exchange(wanted)
+            watched = self._watched(now)
+            if (
+                window.succeeded
+                or window.outcomes
+                or self._woken
+                or watched
+                or (wanted and now >= self._claim_at)
+            ):
+                self._exchange(wanted, watched)
                 self._slots.fill()
                 if not window.waiting or len(window.waiting) <= window.low_water or self._backlogged:
                     continue
@@ -88,13 +100,19 @@ class Pump:
             return 0
         return max(0, self._slots.free + ahead - len(self._window.waiting))
 
+    def _watched(self, now: float) -> set[bytes]:
+        if now < self._watch_at:
+            return set()
+        self._watch_at = now + WATCH_INTERVAL
+        return _groups_of(self._slots.claims)
+
     def _pause(self, wanted: int) -> float:
         if self._window.waiting or self._stopping:
             return SETTLE_INTERVAL
         if not wanted:
-            return POLL_INTERVAL
+            return self._watch_at - time.monotonic()
         self._listen.set()
-        return self._claim_at - time.monotonic()
+        return min(self._claim_at, self._watch_at) - time.monotonic()
 
     def _hand_back(self, now: float) -> None:
         if not self._stopping:
@@ -111,28 +129,36 @@ class Pump:
         if solo := self._solo:
             self._solo = None
             solo.delivery = dataclasses.replace(
-                solo.delivery,
-                redis_time=solo.delivery.redis_time + round((now - solo.delivery.local_time) * 1000),
-                local_time=now,
+                solo.delivery, redis_time=solo.delivery.redis_time_at(now), local_time=now
             )
             self._window.waiting.append(solo)
 
-    def _exchange(self, wanted: int) -> None:
+    def _exchange(self, wanted: int, watched: set[bytes]) -> None:
         window = self._window
         self._woken = False
         outcomes = take_all(window.outcomes, MOST_OUTCOMES)
         failed = [claim for claim, _ in outcomes if claim in window.holds]
-        watched = (
-            {claim.group for claim in itertools.chain(window.waiting.copy(), failed)} - {b""}
-            if failed
-            else ()
-        )
+        if failed:
+            watched |= _groups_of([*window.waiting.copy(), *failed])
+        watched |= window.cancelled  # a retry undoes a cancel
         succeeded = take_all(window.succeeded, MOST_SETTLED)
         haul = self._send(
-            Offer(self._worker, next(self._numbers), succeeded, outcomes, self._queues, wanted, list(watched))
+            Offer(
+                self._worker,
+                next(self._numbers),
+                succeeded,
+                outcomes,
+                self._queues,
+                wanted,
+                list(watched),
+                self._home,
+            )
+        )
+        window.cancelled = (
+            haul.halted.intersection(_groups_of(self._slots.claims)) if haul.halted else haul.halted
         )
         if haul.halted:
-            window.hand_back(lambda claim: claim.group in haul.halted)
+            window.hand_back(lambda claim: claim.is_member and claim.group in haul.halted)
         window.holds.difference_update(failed)
         if haul.claims and haul.claims[-1].solo:
             self._solo = haul.claims.pop()
@@ -161,10 +187,14 @@ class Pump:
     def _listen_for_work(self) -> None:
         while self._listen.wait():
             try:
-                woken = run_sync(self._store.workers.wait_for_work(self._queues, POLL_INTERVAL))
+                woken = run_sync(self._store.workers.wait_for_work(self._queues, self._home, POLL_INTERVAL))
             except RedisError:
                 time.sleep(RETRY_PAUSE)
                 continue
             self._listen.clear()
             self._woken |= woken
             self._window.call_pump()
+
+
+def _groups_of(claims: Iterable[Claim]) -> set[bytes]:
+    return {claim.group for claim in claims if claim.is_member}

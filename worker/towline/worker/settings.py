@@ -1,5 +1,6 @@
 """A worker's settings, as the command line gives them."""
 
+import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -13,8 +14,33 @@ APP_FAILED = 3  # the exit code when the application does not load
 
 
 @dataclass(frozen=True, slots=True)
+class CommandSettings:
+    argv: list[str]
+    timeout: float
+    tries: int
+
+
+def read_commands(text: str) -> dict[str, CommandSettings]:
+    """Reads JSON in the shape of a Queue's `commands`."""
+    try:
+        return {name: _command(**fields) for name, fields in json.loads(text).items()}
+    except (AttributeError, TypeError, ValueError):
+        raise ValueError(
+            f"--commands={text!r:.80} cannot be read. Write it as in "
+            """{"send-report": {"argv": ["php", "artisan", "report:send"], "timeoutSeconds": 600}}."""
+        ) from None
+
+
+def _command(*, argv: list[str], timeoutSeconds: float = 600, tries: int = 1) -> CommandSettings:
+    if not (isinstance(argv, list) and argv and all(isinstance(word, str) for word in argv)):
+        raise ValueError
+    return CommandSettings(argv, timeoutSeconds, tries)
+
+
+@dataclass(frozen=True, slots=True)
 class Settings:
-    app: str
+    app: str | None
+    commands: dict[str, CommandSettings]
     queues: tuple[str, ...]
     concurrency: int
     retry_after: float
@@ -27,6 +53,10 @@ class Settings:
     revision: str = ""
 
     def __post_init__(self) -> None:
+        if not (self.app or self.commands):
+            raise ValueError(
+                "There is nothing to run. Name an application, as in shop.jobs:app, or give --commands."
+            )
         for queue in self.queues:
             units.key_name("--queue", queue)
         if not 1 <= self.concurrency <= MAX_CONCURRENCY:

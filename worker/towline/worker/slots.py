@@ -70,6 +70,10 @@ class Slots:
         busy = set(self._all).difference(self._free)
         return all(slot.timed_out_at and now - slot.timed_out_at > UNWIND_SECONDS for slot in busy)
 
+    @property
+    def claims(self) -> list[Claim]:
+        return [claim for slot in self._all if (claim := slot.claim)]
+
     def fill(self) -> None:
         """Gives waiting claims to free slots. Only the pump calls this."""
         with contextlib.suppress(IndexError):

@@ -80,7 +80,7 @@ class Supervisor:
         elif not life.started:
             life.stop(EXIT_GRACE if life.store else 0)
         else:
-            life.stop(max(self._settings.drain_seconds, 1))  # time to settle what has ended
+            life.drain()
 
     def _retire_dead(self, store: Store) -> bool:
         def retire() -> None:

@@ -27,6 +27,7 @@ class Window:
         self.succeeded: deque[bytes] = deque()
         self.outcomes: deque[tuple[Claim, Outcome]] = deque()
         self.holds: set[object] = set()  # while there is any, no job starts
+        self.cancelled: frozenset[bytes] = frozenset()  # among the groups of the jobs here, as last heard
         self.low_water = -1  # a slot that leaves this many waiting calls the pump
         self.quick_jobs = 0  # a lost update only makes the window a little smaller
         self._adaptive = adaptive

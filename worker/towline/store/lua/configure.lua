@@ -1,13 +1,13 @@
 #!lua flags=allow-oom
--- Sets a queue's limit and whether workers may claim from it.
--- Request: queue, max_pending (absent for the default), suspended.
+-- Changes a queue's settings.
+-- Request: queue, settings (any of max_pending, suspended and paused, where false removes one).
 local call = require("call")
 local queues = require("queues")
 
 return call.write(function(request)
   local queue = queues.get(request.queue)
-  if queue.suspended and not request.suspended then queues.wake(request.queue) end
-  queue.max_pending, queue.suspended = request.max_pending, request.suspended or nil
+  if queues.is_stopped(request.queue) then queues.wake(request.queue) end
+  for name, value in pairs(request.settings) do queue[name] = value or nil end
   queues.save()
   return "{}"
 end)

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Settles what a worker has finished, then claims what comes next.
--- Request: worker, number (of this exchange), outcomes, queues (in priority order; absent for every queue,
+-- Request: worker, home, number (of this exchange), outcomes, queues (in priority order; absent for every queue,
 --   oldest first), wanted, watched (groups to check for a cancel). Blob: the ids of jobs that succeeded.
 -- Reply: the answer (lost, or now, claimed, lineages, halted, exhausted, next_due and chores_due), then the
 --   entries.
@@ -49,10 +49,13 @@ local function exchange(request)
   progress.advance()
 
   local haul, next_due, served = Haul.new(request.worker, request.wanted), nil, {}
+  if request.home and redis.call("EXISTS", keys.inbox(request.home)) == 1 then
+    require("inboxes").empty_into(haul, request.home)
+  end
   for _, queue in ipairs(request.queues or every_queue_oldest_first()) do
     if haul.room == 0 then
       queues.wake(queue) -- this worker may have taken the token that another needed
-    elseif not queues.get(queue).suspended then
+    elseif not queues.is_stopped(queue) then
       haul:take_from(queue)
       served[#served + 1] = queue
     end
@@ -66,7 +69,7 @@ local function exchange(request)
 
   entries = haul.entries
   return {
-    now = call.now, claimed = table.concat(haul.ids, " "), lineages = haul:lineages(),
+    now = call.exactly_now(), claimed = table.concat(haul.ids, " "), lineages = haul:lineages(),
     halted = halted_among(request.watched or {}), exhausted = haul.room > 0 and not haul.more, next_due = next_due,
     chores_due = haul.room > 0 and chores.next_due() ~= nil,
   }

@@ -1,6 +1,7 @@
 #!lua flags=allow-oom
 -- Renews a worker's claims, and gives back those of one worker that has gone silent.
--- Request: worker, info, retry_after, interval (between its heartbeats), joining. Answer: lost, if it was itself taken for dead.
+-- Request: worker, info, retry_after, interval (between its heartbeats), joining.
+-- Answer: lost, if it was itself taken for dead; or now, and the times of the last interrupt and restart.
 local keys = require("keys")
 local call = require("call")
 local progress = require("progress")
@@ -21,5 +22,6 @@ return call.write(function(request)
   redis.call("ZADD", keys.workers, call.now + request.retry_after, worker)
   workers.reap_one(heard_without_gap_since(2 * request.interval))
   progress.save()
-  return "{}"
+  local signals = redis.call("HMGET", keys.signals, "interrupt", "restart")
+  return cjson.encode({ now = call.exactly_now(), interrupt = signals[1] or nil, restart = signals[2] or nil })
 end)

@@ -22,7 +22,9 @@ local function status_of(name)
     failed = redis.call("ZCARD", keys.failed(name)),
     oldest_age = runnable > 0 and oldest_age(name) or nil,
     next_due = places.next_due(name),
+    idle_for = queue.worked_at and call.now - queue.worked_at,
     suspended = queue.suspended,
+    paused = queue.paused,
     max_pending = queue.max_pending,
     unknown = (queues.unknown_jobs(name)),
   }

@@ -84,6 +84,8 @@ function handlers.lock_ceiling(name)
   if holder then locks.watch_ceiling(name, holder) else locks.pass_on(name) end
 end
 
+function handlers.inbox(home) require("inboxes").check(home, budget) end
+
 function handlers.expire_failures(queue) failures.expire(queue, budget) end
 
 return call.write(function()

@@ -11,6 +11,9 @@ local call = {
   blob = ARGV[5],
 }
 
+-- With the fraction of the millisecond, and as text, since JSON would round it.
+function call.exactly_now() return string.format("%.0f.%03d", call.now, time[2] % 1000) end
+
 local format = redis.call("GET", keys.format)
 
 -- Answers with `handler(request)`, for a script that changes nothing.

@@ -7,6 +7,7 @@ local NOTES = {
   delay = "number", at = "number", tries = "number", tried_at = "number", crashes = "number",
   unknown_since = "number", scheduled_at = "number", verdict = "string", role = "string", failure = "string",
   unique = "string", ceiling = "number", locks = "string", parked = "string", turns = "string",
+  only = "string", carried = "string",
 }
 local NO_NOTES = {}
 
@@ -47,6 +48,7 @@ function jobs.renew(job, now)
   job.since = now
   return jobs.rewrite(job, {
     tries = false, tried_at = false, crashes = false, unknown_since = false, verdict = false, parked = false, turns = false,
+    only = false,
   })
 end
 

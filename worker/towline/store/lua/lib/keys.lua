@@ -1,5 +1,5 @@
 -- Every key of a namespace. KEYS[1] is `towline:{NAMESPACE}:format`, and the rest share its prefix and so
--- its hash slot. Each is reachable from `queues`, `locks`, `workers`, `owners` or `chores`, or has a TTL.
+-- its hash slot. Each has a fixed name or a TTL, or is reachable from a key with a fixed name.
 local prefix = string.sub(KEYS[1], 1, -#"format" - 1)
 
 local function each(kind, part)
@@ -36,6 +36,13 @@ return {
   worker = each("worker", ""),            -- JSON: what it said in its last heartbeat
   claims = each("worker", ":claims"),     -- hash: job id -> entry
   exchange = each("worker", ":exchange"), -- string: its last exchange and the answer
+  inbox = each("home", ":inbox"),         -- list: entries that only the worker of this home may run
+  knock = each("home", ":wake"),          -- list with a TTL: tokens, on which that worker blocks
+  signals = prefix .. "signals",          -- hash: when the last interrupt and the last restart were asked for
+
+  schedules = prefix .. "schedules",      -- hash: schedule id -> the resource that made it
+  schedule = each("schedule", ""),        -- JSON: its cursor, its runs and its last outcome
+  line = each("schedule", ":line"),       -- list: groups that wait to run one after another
 
   moving = prefix .. "moving",            -- hash: id -> table, for moved rows that may still be in it
   moved = prefix .. "moved",              -- zset with a TTL: the ids of deleted rows, until no permit covers them

@@ -27,6 +27,7 @@ function places.rouse(job, key)
 end
 
 local function make_ready(job, in_front)
+  if job.notes.only then return require("inboxes").push(job) end
   local group = places.group_of(job)
   -- Others may be waiting for its lock. Nor may it lie in a lane, where a cancel would leave the lock held.
   if job.notes.locks or group and job.notes.unique then

@@ -119,6 +119,12 @@ local function finish(group)
   if group.parent then return hand_over(group, groups.parent(group)) end
   lanes.discharge(group)
   if group.owner then return end -- kept as long as its resource
+  if group.schedule then
+    require("schedules").run_finished(group)
+    -- A schedule may run every second, so only what someone may want to retry is kept.
+    if group.kind == "run" then return groups.delete(group) end
+    if groups.is_clean(group) then return chores.schedule("purge", group.id) end
+  end
   local kept_for = group.reported > 0 and failures.KEPT_FOR or CLEAN_KEPT_FOR
   chores.schedule("purge", group.id, call.now + (group.discarded and 0 or kept_for))
 end

@@ -27,6 +27,12 @@ function queues.count(name, counter, change)
   queue[counter] = queue[counter] + change
 end
 
+-- A Queue suspends it, and a person pauses it. Neither undoes the other.
+function queues.is_stopped(name)
+  local queue = queues.get(name)
+  return queue.suspended or queue.paused
+end
+
 function queues.wake(name)
   queues.get(name)
   to_wake[name] = true
@@ -86,7 +92,7 @@ end
 local function is_blank(name, queue)
   if queue.claimed + queue.parked + queue.tickets + queue.members + queue.charged ~= 0 then return false end
   if queue.unknown and not next((queues.unknown_jobs(name))) then queue.unknown = nil end
-  return not (queue.max_pending or queue.suspended or queue.unknown or queue.full)
+  return not (queue.max_pending or queues.is_stopped(name) or queue.unknown or queue.full)
 end
 
 -- Writes what this call changed. A queue that holds nothing leaves no key behind.
@@ -96,7 +102,7 @@ function queues.save()
     if not holds_jobs and queue.parked + queue.charged == 0 then queue.full = nil end
     if not holds_jobs then
       redis.call("DEL", keys.wake(name))
-    elseif to_wake[name] and not queue.suspended and redis.call("EXISTS", keys.wake(name)) == 0 then
+    elseif to_wake[name] and not queues.is_stopped(name) and redis.call("EXISTS", keys.wake(name)) == 0 then
       redis.call("RPUSH", keys.wake(name), 1)
     end
     local blank = is_blank(name, queue)

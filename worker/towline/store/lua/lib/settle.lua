@@ -64,7 +64,8 @@ function settle.claims(worker, ids, outcome_of)
       local job = entries[offset] and jobs.parse(entries[offset])
       if job and not ended[job.id] then
         ended[job.id] = true
-        queues.count(job.queue, "claimed", -1)
+        local queue = queues.get(job.queue)
+        queue.claimed, queue.worked_at = queue.claimed - 1, call.now
         settle.job(job, outcome_of(first + offset - 1, job))
       end
     end

@@ -44,14 +44,6 @@ def failed(reason: str, message: str) -> Verdict:
     return Verdict(State.STALLED, reason, message, final=True)
 
 
-class Blocked(Exception):
-    """A reconciler can go no further, for the reason that its verdict gives."""
-
-    def __init__(self, verdict: Verdict) -> None:
-        super().__init__(verdict.message)
-        self.verdict = verdict
-
-
 def conditions(resource: Resource, verdict: Verdict, now: datetime, **more: bool) -> list[Condition]:
     """Every condition carries the verdict's reason, so whichever one a tool shows says why."""
     answers: Mapping[str, bool] = {state.value: state is verdict.state for state in State} | more

@@ -1,0 +1,41 @@
+"""Keeps a Schedule's status true. The ticker does its work."""
+
+from datetime import UTC, datetime
+
+from towline import plans
+from towline.manifests import Schedule
+from towline.manifests.schedule import ScheduleStatus
+from towline_operator.cluster import Cluster
+from towline_operator.controllers.report import Reporter
+from towline_operator.desired import pool
+from towline_operator.desired import schedule as desired
+from towline_operator.desired.blocked import Blocked
+from towline_operator.tenants import Tenants
+
+
+class ScheduleController:
+    def __init__(self, cluster: Cluster, tenants: Tenants, reporter: Reporter, installation: str) -> None:
+        self._cluster = cluster
+        self._tenants = tenants
+        self._reporter = reporter
+        self._installation = installation
+
+    async def reconcile(self, namespace: str, name: str) -> float | None:
+        schedule = self._cluster.schedules.get(namespace, name)
+        if schedule is None or schedule.metadata.deletion_timestamp:
+            return None
+        try:
+            status = await self._observe(schedule)
+        except Blocked as blocked:
+            status = desired.blocked_status(schedule, blocked.verdict, datetime.now(UTC))
+        return await self._reporter.report(self._cluster.schedules, schedule, status)
+
+    async def _observe(self, schedule: Schedule) -> ScheduleStatus:
+        namespace, timetable = schedule.metadata.namespace, desired.Timetable.of(schedule)
+        async with self._tenants.store(namespace) as store:
+            # Opening it here too means that a status never describes settings which Redis lacks.
+            opened = await store.schedules.open([desired.opening(schedule, self._installation, valid=True)])
+        queues = self._cluster.queues.within(namespace).values()
+        trouble = pool.unserved(plans.queues_of(timetable.plan), queues, namespace)
+        seen = opened.schedules[schedule.metadata.uid]
+        return desired.observed_status(schedule, timetable.clock, seen, trouble, datetime.now(UTC))

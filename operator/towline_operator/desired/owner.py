@@ -1,0 +1,24 @@
+"""Kept in Redis with a run or a schedule, so that a sweep can tell whether its resource still exists."""
+
+from typing import NamedTuple, Self
+
+from towline.manifests.resource import Resource
+
+
+class Owner(NamedTuple):
+    installation: str
+    kind: str
+    name: str
+
+    @classmethod
+    def of(cls, resource: Resource, installation: str) -> Self:
+        return cls(installation, resource.kind, resource.metadata.name)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        installation, _, resource = text.partition(" ")
+        kind, _, name = resource.partition("/")
+        return cls(installation, kind, name)
+
+    def __str__(self) -> str:
+        return f"{self.installation} {self.kind}/{self.name}"

@@ -1,0 +1,71 @@
+"""An every-second Schedule, three operators, and every way in which their leader can go."""
+
+import os
+import signal
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from dev.processes import wait_until
+from dev.servers import ApiServer
+from tests.manifests.resources import external_queue, schedule
+from tests.operator_tests.harness import ManagedValkey, Operator, Team, install
+
+
+def leads(operator):
+    return operator.log.read_text().count("Leading as")
+
+
+@pytest.mark.timeout(240)
+def test_each_tick_is_enqueued_exactly_once_through_every_fault(tmp_path):
+    with ExitStack() as running:
+        api_server = running.enter_context(ApiServer(tmp_path / "api-server"))
+        valkey = running.enter_context(ManagedValkey(tmp_path, appendonly="yes", appendfsync="always"))
+        kubeconfig = install(api_server)
+        operators = [running.enter_context(Operator(kubeconfig, tmp_path, valkey)) for _ in range(3)]
+        team = Team(api_server, tmp_path)
+        run = {"job": "record_tick", "args": {"journal": "ticks"}}
+        team.apply(external_queue(), schedule(run=run, catchUp="All", withoutOverlapping=False))
+        running.enter_context(team.worker("worker", "jobs:app", "--queue=imports"))
+
+        def until_current():
+            now = time.time()
+            wait_until(lambda: any(int(tick) > now for tick in team.journal("ticks")), "a new tick")
+
+        def takeover(fault):
+            """Return the next leader."""
+            terms = {operator: leads(operator) for operator in operators}
+            fault()
+            leader = wait_until(lambda: next((it for it in terms if leads(it) > terms[it]), None), "a leader")
+            until_current()
+            return leader
+
+        until_current()
+        (killed,) = filter(leads, operators)
+        frozen = takeover(killed.kill)
+        killed.start()
+
+        stopped = takeover(lambda: os.kill(frozen.pid, signal.SIGSTOP))
+        os.kill(frozen.pid, signal.SIGCONT)
+        wait_until(lambda: "Stopped leading" in frozen.log.read_text(), "the frozen leader to give up")
+
+        cut_off = takeover(stopped.stop)
+        stopped.start()
+
+        terms_lost = cut_off.log.read_text().count("Stopped leading")
+        api_server.kill()
+        wait_until(lambda: cut_off.log.read_text().count("Stopped leading") > terms_lost, "it to give up")
+        takeover(api_server.start)
+
+        valkey.kill()
+        team.until_status("schedule/report", "RedisUnreachable")
+        valkey.start()
+        until_current()
+
+        team.edit("schedule/report", suspend=True)
+        status = team.until_status("schedule/report", "Suspended", activeRuns=0, waitingRuns=0)["status"]
+
+    ticks = sorted(map(int, team.journal("ticks")))
+    assert ticks == list(range(ticks[0], ticks[-1] + 1))
+    assert status["skips"] == {}
