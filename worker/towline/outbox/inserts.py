@@ -1,0 +1,111 @@
+"""Turns plans into rows, and writes them through whichever kind of connection the application has."""
+
+import dataclasses
+import inspect
+import sys
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from typing import Any, NamedTuple
+
+from towline import units, wire
+from towline.outbox import payload
+from towline.plans import Batch, Call, Chain, Plan
+from towline.store.moves import room_needed
+
+TABLE_NAME = "towline_outbox"
+ROWS_PER_STATEMENT = 1000
+BYTES_PER_STATEMENT = 4 << 20  # MySQL bounds a statement's size
+
+
+class NewRow(NamedTuple):
+    namespace: str
+    job_id: str
+    needs: str
+    payload: str
+
+
+def rows_for(plans: Iterable[Plan], namespace: str) -> list[NewRow]:
+    units.key_name("namespace", namespace)
+    rows = []
+    for plan in plans:
+        if not isinstance(plan, Call | Batch | Chain):
+            raise TypeError(f"{plan!r:.80} is not a call, a batch or a chain. Make one with job.bind(...).")
+        rows.append(NewRow(namespace, wire.new_id(), room_needed(plan), payload.encode(_start_delay(plan))))
+    return rows
+
+
+def write(connection: Any, rows: list[NewRow]) -> None:
+    if _is_django(connection):
+        _write_with_django(connection, rows)
+        return
+    if _is_async(connection):
+        raise TypeError(f"{type(connection).__name__} is async. Use `await app.outbox.aadd(...)`.")
+    for statement in _statements(rows):
+        connection.execute(*statement)
+
+
+async def awrite(connection: Any, rows: list[NewRow]) -> None:
+    if _is_django(connection):
+        from asgiref.sync import sync_to_async
+
+        await sync_to_async(_write_with_django)(connection, rows)
+        return
+    if not _is_async(connection):
+        raise TypeError(f"{type(connection).__name__} is not async. Use `app.outbox.add(...)`.")
+    for statement in _statements(rows):
+        await connection.execute(*statement)
+
+
+def _start_delay(plan: Plan) -> Plan:
+    """So that the time in the table counts towards a call's delay."""
+    if not (isinstance(plan, Call) and plan.route.delay):
+        return plan
+    due = datetime.now(UTC) + timedelta(seconds=plan.route.delay)
+    return dataclasses.replace(plan, route=dataclasses.replace(plan.route, delay=0, at=due))
+
+
+def _is_django(connection: object) -> bool:
+    return hasattr(connection, "in_atomic_block")  # django.db.connection is a proxy, so its class says little
+
+
+def _is_async(connection: Any) -> bool:
+    if "sqlalchemy" not in sys.modules or not all(
+        hasattr(connection, name) for name in ("execute", "scalar")
+    ):
+        raise TypeError(
+            f"The outbox cannot write through this {type(connection).__name__}. Give the SQLAlchemy session "
+            "or connection that holds your transaction, or django.db.connection."
+        )
+    return inspect.iscoroutinefunction(connection.execute)
+
+
+def _statements(rows: list[NewRow]) -> Iterator[tuple[Any, ...]]:
+    from towline.outbox.table import table
+
+    for part in _parts(rows):
+        if len(part) == 1:  # SQLAlchemy compiles this form only once
+            yield table.insert().inline(), part[0]._asdict()
+        else:
+            yield (table.insert().values([row._asdict() for row in part]),)
+
+
+def _write_with_django(connection: Any, rows: list[NewRow]) -> None:
+    columns, one_row = ", ".join(NewRow._fields), f"({', '.join(['%s'] * len(NewRow._fields))})"
+    with connection.cursor() as cursor:
+        for part in _parts(rows):
+            cursor.execute(
+                f"INSERT INTO {TABLE_NAME} ({columns}) VALUES {', '.join([one_row] * len(part))}",
+                [value for row in part for value in row],
+            )
+
+
+def _parts(rows: list[NewRow]) -> Iterator[list[NewRow]]:
+    part, size = list[NewRow](), 0
+    for row in rows:
+        if part and (len(part) == ROWS_PER_STATEMENT or size + len(row.payload) > BYTES_PER_STATEMENT):
+            yield part
+            part, size = [], 0
+        part.append(row)
+        size += len(row.payload)
+    if part:
+        yield part

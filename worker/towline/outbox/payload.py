@@ -1,0 +1,154 @@
+"""A plan as the JSON of a row, which docs/outbox.md describes. It is ASCII, to suit any character set.
+
+Whoever can write to the table can write anything, so `decode` checks all that Redis would trip over.
+"""
+
+import json
+import re
+from datetime import datetime
+from typing import Any
+
+from towline import units, wire
+from towline.plans import (
+    DEFAULT_QUEUE,
+    MAX_FAILURES,
+    Batch,
+    Call,
+    Chain,
+    Group,
+    Plan,
+    Range,
+    Route,
+    UniqueLock,
+)
+
+FORMAT = 1
+
+Fields = dict[str, Any]
+
+_JOB_ID = re.compile(r"[A-Za-z0-9]{1,32}")
+_LOCK_NAME = re.compile(r"[!-~]{1,500}")
+_SEPARATOR = re.compile(r"[\t\r\n]")
+
+
+class Garbled(ValueError):
+    """A row holds no plan that this release can read."""
+
+
+def encode(plan: Plan) -> str:
+    return wire.to_json({"format": FORMAT} | _fields(plan))
+
+
+def decode(job_id: str, text: str) -> Call | Group:
+    try:
+        _check("job_id", job_id, _JOB_ID, "up to 32 letters and digits")
+        fields = json.loads(text)
+        if not isinstance(fields, dict):
+            raise TypeError("The payload is not a JSON object.")
+        if fields["format"] != FORMAT:
+            raise ValueError(
+                f"format={fields['format']!r}, and this release reads {FORMAT}. Upgrade towline."
+            )
+        plan = _plan(fields)
+        if not isinstance(plan, Call | Group):
+            raise TypeError("A range stands outside a batch.")
+    except KeyError as error:
+        raise Garbled(f"The payload lacks the key {error}.") from None
+    except json.JSONDecodeError as error:
+        raise Garbled(f"The payload, or the arguments in it, are not JSON: {error}.") from None
+    except (TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
+        raise Garbled(str(error)) from None
+    return plan
+
+
+def _fields(plan: Plan) -> Fields:
+    fields: Fields
+    if isinstance(plan, Call):
+        fields = {
+            "kind": "call",
+            "job": plan.job,
+            "arguments": plan.arguments.decode(),  # as text, so that they arrive byte for byte
+            "queue": plan.route.queue,
+            "job_queue": plan.route.fallback_queue,
+            "delay": plan.route.delay or None,
+            "at": plan.route.at and plan.route.at.isoformat(),
+            "unique": plan.unique and plan.unique.name,
+            "unique_for": plan.unique and plan.unique.ceiling,
+        }
+    elif isinstance(plan, Range):
+        fields = _fields(plan.call) | {
+            "kind": "range",
+            "first": plan.first,
+            "last": plan.last,
+            "size": plan.size,
+        }
+    else:
+        assert isinstance(plan, Group)
+        fields = {"kind": plan.kind, "name": plan.name, "queue": plan.queue, "deadline": plan.deadline}
+        if isinstance(plan, Batch):
+            fields["parallelism"] = plan.parallelism
+            fields["allow_failures"] = plan.allow_failures
+            fields["max_failures"] = plan.max_failures
+        fields |= {role: list(map(_fields, calls)) or None for role, calls in plan.callbacks.items()}
+        fields["members"] = list(map(_fields, plan.members))
+    return {name: value for name, value in fields.items() if value is not None}
+
+
+def _plan(fields: Fields) -> Plan:
+    kind = fields["kind"]
+    if kind == "call":
+        return _call(fields)
+    if kind == "range":
+        if not type(fields["first"]) is type(fields["last"]) is int:
+            raise TypeError("A range's first and last are not whole numbers.")
+        return Range(_call(fields), fields["first"], fields["last"], fields["size"])
+    if kind not in ("batch", "chain"):
+        raise ValueError(f"kind={kind!r:.40} is not call, range, batch or chain.")
+    members = map(_plan, fields["members"])
+    shared = {name: fields.get(name) for name in ("name", "queue", "deadline")}
+    catch = map(_call, fields.get("catch", ()))
+    if kind == "chain":
+        return Chain(*members, catch=catch, **shared)
+    return Batch(
+        members,
+        parallelism=fields.get("parallelism"),
+        allow_failures=fields.get("allow_failures", False),
+        max_failures=fields.get("max_failures", MAX_FAILURES),
+        then=map(_call, fields.get("then", ())),
+        catch=catch,
+        finally_=map(_call, fields.get("finally", ())),
+        **shared,
+    )
+
+
+def _call(fields: Fields) -> Call:
+    job = units.job_name(fields["job"])
+    route = Route(
+        fields.get("queue"),
+        fields.get("job_queue", DEFAULT_QUEUE),
+        units.seconds("delay", fields["delay"]) if "delay" in fields else 0,
+        datetime.fromisoformat(fields["at"]) if "at" in fields else None,
+    )
+    return Call(
+        job, _arguments(job, fields["arguments"]), route, _lock(fields) if "unique" in fields else None
+    )
+
+
+def _arguments(job: str, text: str) -> bytes:
+    if not isinstance(text, str) or text[:1] + text[-1:] != "{}" or _SEPARATOR.search(text):
+        raise ValueError(f"The arguments of {job} are not a string that holds a JSON object on one line.")
+    json.loads(text, parse_int=str)  # Python refuses to read very long integers, which a job may take
+    arguments = text.encode()
+    wire.check_limits(job, arguments)
+    return arguments
+
+
+def _lock(fields: Fields) -> UniqueLock:
+    _check("unique", fields["unique"], _LOCK_NAME, "ASCII without spaces")
+    ceiling = units.seconds("unique_for", fields["unique_for"]) if "unique_for" in fields else None
+    return UniqueLock(fields["unique"], ceiling)
+
+
+def _check(field: str, value: object, pattern: re.Pattern[str], expected: str) -> None:
+    if not (isinstance(value, str) and pattern.fullmatch(value)):
+        raise ValueError(f"{field}={value!r:.60} is not {expected}.")
