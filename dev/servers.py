@@ -6,7 +6,10 @@ import socket
 import ssl
 import urllib.request
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
+
+import redis
+import trustme
 
 from dev.kubectl import Kubectl
 from dev.processes import Process, free_port
@@ -14,16 +17,31 @@ from dev.tools import program
 
 
 class Valkey(Process):
-    """Options are Valkey's own, with `_` for `-`: `Valkey(folder, appendonly="yes", maxmemory="8mb")`."""
+    """Options are Valkey's own, with `_` for `-`: `Valkey(folder, appendonly="yes", maxmemory="8mb")`.
 
-    def __init__(self, folder: Path, **options: str | int | Path) -> None:
+    `server` is another program that reads them, such as Redis. With `tls`, `tls_url` is a second way in.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        server: Path | None = None,
+        tls: "Authority | None" = None,
+        **options: str | int | Path,
+    ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
+        if tls:
+            tls_port = free_port()
+            self.tls_url = f"rediss://127.0.0.1:{tls_port}"
+            files = {"tls_cert_file": tls.server_certificate, "tls_key_file": tls.server_key}
+            options = {"tls_port": tls_port, "tls_auth_clients": "no", **files, **options}
         settings = {"bind": "127.0.0.1", "port": self.port, "dir": folder, "save": '""', **options}
         config = folder / "valkey.conf"
         config.write_text("".join(f"{name.replace('_', '-')} {value}\n" for name, value in settings.items()))
-        super().__init__([program("valkey-server"), config], log=folder / "valkey.log")
+        super().__init__([server or program("valkey-server"), config], log=folder / "valkey.log")
 
     def is_ready(self) -> bool:
         try:
@@ -32,6 +50,51 @@ class Valkey(Process):
                 return connection.recv(64).startswith((b"+PONG", b"-NOAUTH"))
         except OSError:
             return False
+
+
+class Sentinel(Valkey):
+    """Watches `primary` under the name `jobs`, and fails over within about a second. Its quorum is itself."""
+
+    def __init__(self, folder: Path, primary: Valkey, *, password: str | None = None) -> None:
+        super().__init__(folder)
+        self.url = f"redis+sentinel://127.0.0.1:{self.port}/jobs"
+        lines = [
+            f"port {self.port}",
+            "bind 127.0.0.1",
+            f"dir {folder}",
+            f"sentinel monitor jobs 127.0.0.1 {primary.port} 1",
+            "sentinel down-after-milliseconds jobs 1000",
+            "sentinel failover-timeout jobs 3000",
+            *([f"requirepass {password}"] if password else []),
+        ]
+        (folder / "valkey.conf").write_text("\n".join(lines) + "\n")
+        self.argv = [*self.argv, "--sentinel"]
+
+    def primary_port(self) -> int:
+        with redis.Redis("127.0.0.1", self.port) as client:
+            return int(client.execute_command("SENTINEL GET-MASTER-ADDR-BY-NAME", "jobs")[1])
+
+    def can_fail_over(self) -> bool:
+        """Whether it knows a replica that is in step with the primary."""
+        with redis.Redis("127.0.0.1", self.port) as client:
+            replicas = client.sentinel_slaves("jobs")
+        return any(each["flags"] == "slave" and each["master-link-status"] == "ok" for each in replicas)
+
+
+class Authority(NamedTuple):
+    pem: str
+    server_certificate: Path
+    server_key: Path
+
+
+def private_ca(folder: Path) -> Authority:
+    """A new certificate authority, and a certificate from it for 127.0.0.1."""
+    authority = trustme.CA()
+    issued = authority.issue_cert("127.0.0.1", "localhost")
+    made = Authority(authority.cert_pem.bytes().decode(), folder / "server.crt", folder / "server.key")
+    issued.cert_chain_pems[0].write_to_path(made.server_certificate)
+    issued.private_key_pem.write_to_path(made.server_key)
+    return made
 
 
 class Etcd(Process):

@@ -57,6 +57,16 @@ class Claim:
         return bool(self.group) and "role" not in self.notes
 
     @property
+    def facts(self) -> dict[str, object]:
+        """For each log line about it."""
+        return {
+            "job_id": self.id.decode(),
+            "job_name": self.job[:200].decode(errors="backslashreplace"),
+            "attempt": self.notes.get("tries", 0) + 1,
+            "queue": self.queue.decode(),
+        }
+
+    @property
     def solo(self) -> bool:
         return self.notes.get("crashes", 0) >= SOLO_CRASHES
 

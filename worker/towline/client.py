@@ -33,10 +33,20 @@ class Client:
     def namespace(self) -> str:
         return self._namespace or os.environ.get("TOWLINE_NAMESPACE", "").strip() or "default"
 
+    @property
+    def ca(self) -> str | None:
+        return os.environ.get("TOWLINE_CA", "").strip() or None
+
+    def redirect(self, url: str, namespace: str | None = None) -> None:
+        """Sends all later calls elsewhere, whatever the application or the environment says."""
+        self._url, self._namespace, self._blocking = url, namespace or self._namespace, None
+        for cached in ("blocking", "asyncio", "limit"):
+            vars(self).pop(cached, None)
+
     @cached_property
     def blocking(self) -> Store:
         with self._opening:
-            self._blocking = self._blocking or Store.open(self.url, self.namespace, blocking=True)
+            self._blocking = self._blocking or Store.open(self.url, self.namespace, ca=self.ca, blocking=True)
             return self._blocking
 
     @cached_property

@@ -1,5 +1,6 @@
 """What a job can learn about itself while it runs, and what it can ask for."""
 
+import json
 from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -117,6 +118,11 @@ class RunningJob:
         return None if at is None else from_milliseconds(at)
 
     @property
+    def carried(self) -> dict[str, str]:
+        """What the `carry()` of its middleware gave, where the job was bound or enqueued."""
+        return dict(json.loads(self.claim.notes.get("carried", "{}")))
+
+    @property
     def interrupted(self) -> bool:
         """True after an interrupt during this attempt, or once its worker is stopping. It does no I/O."""
         site = self.site
@@ -154,3 +160,8 @@ def current() -> RunningJob:
         raise LookupError(
             "towline.current() was called outside a job. Enqueue the job and run a worker or app.drain()."
         ) from None
+
+
+def log_facts() -> dict[str, object]:
+    job = running.get(None)
+    return job.claim.facts if job else {}

@@ -15,10 +15,17 @@ logger = logging.getLogger("towline")
 
 class Heartbeat:
     def __init__(
-        self, store: Store, worker: str, info: WorkerInfo, retry_after: float, hear: Callable[[Pulse], None]
+        self,
+        store: Store,
+        worker: str,
+        info: WorkerInfo,
+        retry_after: float,
+        hear: Callable[[Pulse], None],
+        running: Callable[[], dict[str, float]] = dict,
     ) -> None:
         self.lost = False  # Redis took this worker for dead
         self._hear = hear
+        self._running = running
         self._store = store
         self._worker = worker
         self._info = info
@@ -64,7 +71,9 @@ class Heartbeat:
 
     def _beat(self, *, joining: bool = False) -> None:
         pulse = run_sync(
-            self._store.workers.heartbeat(self._worker, self._info, self._retry_after, joining=joining)
+            self._store.workers.heartbeat(
+                self._worker, self._info, self._retry_after, joining=joining, running=self._running()
+            )
         )
         if pulse:
             self._hear(pulse)

@@ -36,10 +36,11 @@ class Job(Generic[P, R_co]):
 
     def bind(self, /, *args: P.args, **kwargs: P.kwargs) -> Call:
         """Checks the arguments and returns the call as a value, for a batch, a chain or `enqueue_many`."""
-        codec, unique = self._definition.codec, self._definition.unique
-        arguments = codec.check(args, kwargs)
-        lock = unique.lock_for(arguments) if unique else None
-        return Call(self.name, codec.encode(arguments), self._route, lock)
+        job = self._definition
+        arguments = job.codec.check(args, kwargs)
+        lock = job.unique.lock_for(arguments) if job.unique else None
+        carried = job.carried() if job.carriers else None
+        return Call(self.name, job.codec.encode(arguments), self._route, lock, carried)
 
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Receipt:
         client = self._client

@@ -56,6 +56,7 @@ class Call(Plan):
     arguments: bytes = b"{}"  # a JSON object on one line
     route: Route = field(default_factory=Route)
     unique: UniqueLock | None = None  # taken at enqueue, unless the call is part of a group
+    carried: str | None = None  # a JSON object, from middleware to itself
 
 
 @dataclass(frozen=True, slots=True)

@@ -136,6 +136,16 @@ class HeldLock:
     waiters: int
 
 
+@dataclass(frozen=True, slots=True)
+class HeldClaim:
+    id: str
+    job: str
+    queue: str
+    group: str | None
+    arguments: str  # JSON, cut at about 500 bytes
+    running_for: float | None  # seconds, as of the last heartbeat; None if it had not started then
+
+
 class Trouble(NamedTuple):
     """Something that a worker cannot do, though it goes on with the rest."""
 

@@ -1,12 +1,12 @@
 """What an application has defined: its jobs, its middleware and its hooks."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from towline import units
+from towline import units, wire
 from towline.arguments import Codec
 from towline.context import RunningJob
 from towline.gates import Gate
@@ -18,6 +18,15 @@ from towline.units import Duration
 Middleware = Gate | Callable[[RunningJob], AbstractContextManager[Any] | AbstractAsyncContextManager[Any]]
 Hook = Callable[[], object]
 FailureHook = Callable[[Failure], object]
+
+MAX_CARRIED_BYTES = 16 << 10
+
+
+@runtime_checkable
+class Carrier(Protocol):
+    """Middleware that sends some text along from the producer, such as a trace's id."""
+
+    def carry(self) -> Mapping[str, str]: ...
 
 
 class Layer(NamedTuple):
@@ -56,11 +65,21 @@ class Definition:
         self.unique = None if unique is False else Uniqueness(unique, unique_for, unique_until, self.codec)
         if not self.unique and (unique_for is not None or unique_until != "finished"):
             raise ValueError(f"Job {name} sets unique_for or unique_until without unique=. Give it a key.")
+        self.carriers: list[Carrier] = [each for each in middleware if isinstance(each, Carrier)]
         self.layers = [self._layer(each) for each in middleware]
         if self.unique:
             self.layers.insert(0, Layer(True, self.unique.take))
             if self.unique.until_processing:
                 self.layers.append(Layer(True, self.unique.free))
+
+    def carried(self) -> str | None:
+        fields = {name: text for carrier in self.carriers for name, text in carrier.carry().items()}
+        carried = wire.to_json(fields)
+        if len(carried) > MAX_CARRIED_BYTES:
+            raise ValueError(
+                f"The middleware of {self.name} carries {len(carried):,} bytes. Keep it under 16 KiB."
+            )
+        return carried if fields else None
 
     def wait_after(self, tries: int) -> float:
         return self.backoff[min(tries, len(self.backoff)) - 1]

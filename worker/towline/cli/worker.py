@@ -22,6 +22,7 @@ def worker(
     window_strategy: WindowStrategy = "Adaptive",
     commands: str = "{}",
     database: Annotated[str | None, Parameter(env_var="TOWLINE_DATABASE")] = None,
+    log_format: logs.Format = "text",
     state_dir: Path | None = None,
     probe_port: int | None = None,
     pool: str = "",
@@ -47,10 +48,12 @@ def worker(
         Programs to run as jobs, as JSON in the shape of a Queue's commands.
     database
         A SQLAlchemy URL. The worker also moves the jobs of that database's outbox table into Redis.
+    log_format
+        json writes one object on each line, as in the operator's pods.
     state_dir
         A folder that outlives this process, so that a restart gives its jobs back at once.
     probe_port
-        Serve /healthz and /readyz on this port.
+        Serve /healthz, /readyz and /metrics on this port.
     pool
         The Queue resource that this worker belongs to. The operator sets it.
     revision
@@ -68,12 +71,13 @@ def worker(
         drain_seconds=drain_seconds,
         window_strategy=window_strategy,
         database=database,
+        log_format=log_format,
         state_dir=state_dir,
         probe_port=probe_port,
         pool=pool,
         revision=revision,
     )
-    logs.configure()
+    logs.configure(log_format)
     try:
         Supervisor(settings).run()
     except AppFailed as error:

@@ -29,17 +29,17 @@ class Hooks:
             self._call_and_log(hook)
 
     def report(self, claim: Claim, outcome: Outcome) -> None:
-        job, job_id = policy.printable(claim.job[:200]), claim.id.decode()
+        facts = claim.facts
         if failure := outcome.failure:
-            logger.error("%s %s failed: %s", job, job_id, outcome.traceback or failure.error)
+            logger.error("The job failed: %s", outcome.traceback or failure.error, extra=facts)
             if claim.notes.get("crashes", 0) < HOOKLESS_CRASHES:
                 for hook in self._registry.on_failure:
                     self._call_and_log(hook, failure)
         elif "tries" in outcome.notes:
             cause = policy.format_traceback(outcome.error) if outcome.error else "it timed out"
-            logger.warning("%s %s is tried again in %g s: %s", job, job_id, outcome.delay, cause)
+            logger.warning("The job is tried again in %g s: %s", outcome.delay, cause, extra=facts)
         elif "unknown_since" in outcome.notes and "unknown_since" not in claim.notes:
-            logger.warning("No job is named %r here. %s goes back for another worker.", job, job_id)
+            logger.warning("No job has this name here, so it goes back for another worker.", extra=facts)
 
     def _call(self, hook: Callable[..., object], *arguments: object) -> None:
         result = hook(*arguments)

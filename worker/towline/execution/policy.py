@@ -1,13 +1,13 @@
 """What becomes of a job after an error: another try, a wait, or its final failure."""
 
 import dataclasses
-import re
 import time
 import traceback
 
 from towline.claims import SOLO_CRASHES, Claim, Outcome
 from towline.context import Ended
 from towline.errors import Fail, Release
+from towline.logs import without_passwords
 from towline.records import Failure
 from towline.registry import Definition
 from towline.wire import Notes
@@ -17,7 +17,6 @@ UNKNOWN_FOR = 600
 LONGEST_UNKNOWN_WAIT = 15
 
 _ERROR_LENGTH, _ARGUMENTS_LENGTH, _TRACEBACK_BYTES = 2000, 1000, 8192
-_URL_PASSWORD = re.compile(r"(://[^\s/:@]{0,256}:)[^\s/@]{1,1024}@")
 
 
 def without_running(claim: Claim, job: Definition | None, pod: str) -> Outcome | None:
@@ -73,7 +72,7 @@ def fail(claim: Claim, pod: str, reason: str, text: str, error: BaseException | 
 def printable(text: str | bytes) -> str:
     """Valid Unicode, with no password in a URL."""
     data = text.encode(errors="backslashreplace") if isinstance(text, str) else text
-    return _URL_PASSWORD.sub(r"\1***@", data.decode(errors="backslashreplace"))
+    return without_passwords(data.decode(errors="backslashreplace"))
 
 
 def format_traceback(error: BaseException) -> str:

@@ -54,9 +54,17 @@ class Store:
         self.server = Server(self._transport)
 
     @classmethod
-    def open(cls, url: str, namespace: str, *, blocking: bool = False, patience: float = PATIENCE) -> Self:
-        """`patience` is how many seconds a call keeps trying while Redis is away."""
-        return cls(addresses.parse(url), namespace, blocking=blocking, patience=patience)
+    def open(
+        cls,
+        url: str,
+        namespace: str,
+        *,
+        ca: str | None = None,
+        blocking: bool = False,
+        patience: float = PATIENCE,
+    ) -> Self:
+        """`ca` is PEM text. `patience` is how many seconds a call keeps trying while Redis is away."""
+        return cls(addresses.parse(url, ca), namespace, blocking=blocking, patience=patience)
 
     async def tidy(self) -> bool:
         """Does a bounded share of the due chores, such as expiry. True if more are due."""

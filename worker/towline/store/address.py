@@ -1,7 +1,8 @@
 """Where a namespace's Redis is, and how to connect to it."""
 
-from typing import Any
-from urllib.parse import urlsplit
+import ssl
+from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 import redis
 import redis.asyncio
@@ -13,45 +14,82 @@ _OPTIONS: dict[str, Any] = {
 }
 CONNECT_TIMEOUT = 2.0
 REPLY_TIMEOUT = 3.0
+SENTINEL_PORT, SENTINEL_TIMEOUT = 26379, 0.5
 
 _HOW_TO_FIX = (
-    "Use redis://HOST:PORT, rediss://HOST:PORT, unix:///PATH or memory://, with a password percent-encoded."
+    "Use redis://HOST:PORT, rediss://HOST:PORT, redis+sentinel://HOST:PORT,HOST:PORT/NAME, unix:///PATH or "
+    "memory://, with a password percent-encoded."
 )
+
+
+class Endpoint(NamedTuple):
+    host: str
+    port: int
 
 
 class Address:
     """A parsed URL. Its text never shows the credentials."""
 
     in_memory = False
+    replicas = 0  # how many must have new work before it counts as enqueued
+    # Where the primary was last found, if not at the URL's own host. All who use the address share it.
+    primary: Endpoint | None = None
 
-    def __init__(self, url: str) -> None:
-        try:
-            parts = urlsplit(url)
-            self._blocking = _settings(redis.connection.parse_url(url))  # type: ignore[no-untyped-call]
-            self._asyncio = _settings(dict(redis.asyncio.connection.parse_url(url)))
-            self.reply_timeout: float = self._blocking["socket_timeout"]
-            self.blocking_connection()
-        except (ValueError, TypeError, redis.RedisError):
-            # The cause is left out, as it may quote a password.
-            raise ValueError(f"The Redis URL cannot be read. {_HOW_TO_FIX}") from None
-        if "@" in parts.path + parts.query + parts.fragment:
-            raise ValueError(f"The Redis URL has an '@' after its host. {_HOW_TO_FIX}")
+    def __init__(self, url: str, ca: str | None = None) -> None:
+        parts = urlsplit(url)
+        trust = {"ssl_ca_data": ca} if ca and parts.scheme == "rediss" else {}
+        self._blocking = _settings(redis.connection.parse_url(url) | trust)  # type: ignore[no-untyped-call]
+        self._asyncio = _settings({**redis.asyncio.connection.parse_url(url), **trust})
+        self.replicas = int(self._blocking.pop("replicas", self.replicas))
+        self._asyncio.pop("replicas", None)
+        self.reply_timeout: float = self._blocking["socket_timeout"]
         self._text = parts.netloc.rpartition("@")[2] or parts.path
+        self.blocking_connection()
 
     def __str__(self) -> str:
         return self._text
 
-    def blocking_connection(self) -> redis.Connection:
-        settings = dict(self._blocking)
+    def blocking_connection(self, endpoint: Endpoint | None = None) -> redis.Connection:
+        settings = self._blocking | (endpoint._asdict() if endpoint else {})
         connection: redis.Connection = settings.pop("connection_class", redis.Connection)(**settings)
         return connection
 
-    def asyncio_connection(self) -> redis.asyncio.Connection:
-        settings: dict[str, Any] = self._asyncio | {"socket_timeout": None}
-        connection: redis.asyncio.Connection = settings.pop("connection_class", redis.asyncio.Connection)(
-            **settings
+    def asyncio_connection(self, endpoint: Endpoint | None = None) -> redis.asyncio.Connection:
+        settings: dict[str, Any] = (
+            self._asyncio | (endpoint._asdict() if endpoint else {}) | {"socket_timeout": None}
         )
+        connection_class = settings.pop("connection_class", redis.asyncio.Connection)
+        connection: redis.asyncio.Connection = connection_class(**settings)
         return connection
+
+
+class SentinelAddress(Address):
+    """redis+sentinel://USER:PASSWORD@HOST:PORT,HOST:PORT/NAME/DB, whose credentials are the primary's."""
+
+    replicas = 1
+
+    def __init__(self, url: str, ca: str | None = None) -> None:
+        parts = urlsplit(url)
+        scheme = parts.scheme.removesuffix("+sentinel")
+        credentials, at, hosts = parts.netloc.rpartition("@")
+        self.name, _, database = parts.path.removeprefix("/").partition("/")
+        if not (self.name and all(hosts.split(","))):
+            raise ValueError
+        options = dict(parse_qsl(parts.query))
+        login = ":".join(
+            quote(options.pop(f"sentinel_{part}", ""), safe="") for part in ("username", "password")
+        )
+        super().__init__(f"{scheme}://{credentials}{at}primary/{database}?{urlencode(options)}", ca)
+        self._text = f"{hosts}/{self.name}"
+
+        own = {name: value for name, value in options.items() if name.startswith("ssl_")}
+        query = urlencode(
+            {"socket_timeout": SENTINEL_TIMEOUT, "socket_connect_timeout": SENTINEL_TIMEOUT} | own
+        )
+        ported = (
+            host if urlsplit(f"//{host}").port else f"{host}:{SENTINEL_PORT}" for host in hosts.split(",")
+        )
+        self.sentinels = [Address(f"{scheme}://{login}@{host}?{query}", ca) for host in ported]
 
 
 class MemoryAddress(Address):
@@ -66,13 +104,41 @@ class MemoryAddress(Address):
         self._connection_class = fakeredis.FakeRedisConnection
         self._text = "memory://"
 
-    def blocking_connection(self) -> redis.Connection:
+    def blocking_connection(self, endpoint: Endpoint | None = None) -> redis.Connection:
         return self._connection_class(server=self._server, **_OPTIONS)
 
 
-def parse(url: str) -> Address:
-    url = url.strip()  # a Secret made from a file often ends in a newline
-    return MemoryAddress() if url.lower() == "memory://" else Address(url)
+def parse(url: str, ca: str | None = None) -> Address:
+    """`ca` is the PEM text of a private certificate authority."""
+    scheme, separator, rest = url.strip().partition(
+        "://"
+    )  # a Secret made from a file often ends in a newline
+    url = scheme.lower() + separator + rest
+    if url == "memory://":
+        return MemoryAddress()
+    ca = _certificates(ca) if ca else None
+    try:
+        parts = urlsplit(url)
+        address = (SentinelAddress if parts.scheme.endswith("+sentinel") else Address)(url, ca)
+    except (ValueError, TypeError, redis.RedisError):
+        # The cause is left out, as it may quote a password.
+        raise ValueError(f"The Redis URL cannot be read. {_HOW_TO_FIX}") from None
+    if "@" in parts.path + parts.query + parts.fragment:
+        raise ValueError(f"The Redis URL has an '@' after its host. {_HOW_TO_FIX}")
+    if ca and not parts.scheme.startswith("rediss"):
+        raise ValueError("TOWLINE_CA is set, but the Redis URL does not use TLS. Begin it with rediss.")
+    return address
+
+
+def _certificates(text: str) -> str:
+    text = text.removeprefix("\ufeff")
+    try:
+        ssl.create_default_context(cadata=text)
+    except (ssl.SSLError, TypeError):
+        raise ValueError(
+            "TOWLINE_CA holds no certificate. Set it to the text of the CA's PEM file."
+        ) from None
+    return text
 
 
 def _settings(from_url: dict[str, Any]) -> dict[str, Any]:

@@ -76,6 +76,11 @@ class Groups(Section):
             found |= await self._ask("read_groups", groups=page)
         return {group_id: _status(fields) for group_id, fields in found.items()}
 
+    async def unfinished(self, most: int = 100) -> list[GroupStatus]:
+        """Some of the outermost batches and chains that are under way, the oldest first."""
+        found = await self.statuses(list(await self._index("unfinished", most))[:most])
+        return sorted(found.values(), key=lambda status: (status.started_at, status.id))
+
     async def owners(self) -> dict[str, str]:
         """The owner of each reserved group, by group id."""
         return await self._index("owners")

@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
 import hiredis
@@ -12,7 +12,7 @@ import redis
 import redis.asyncio
 
 from towline import wire
-from towline.store.address import Address
+from towline.store.address import Address, Endpoint
 
 Command = tuple[Any, ...]
 
@@ -22,9 +22,20 @@ MAX_LINKS_PER_LOOP = 32
 class Link(ABC):
     """One connection. It numbers its calls, so that Redis can tell a repeated call from a new one."""
 
-    def __init__(self) -> None:
+    def __init__(self, address: Address) -> None:
         self.sender = wire.new_id()
         self.calls = 0
+        self.endpoint: Endpoint | None = None
+        self._address = address
+        self._connection: Any = self._new_connection()
+
+    async def move_to(self, endpoint: Endpoint | None) -> None:
+        await self.disconnect()
+        self.endpoint = endpoint
+        self._connection = self._new_connection()
+
+    @abstractmethod
+    def _new_connection(self) -> object: ...
 
     @abstractmethod
     async def connect(self) -> None:
@@ -38,6 +49,8 @@ class Link(ABC):
 
 
 class Pool(ABC):
+    link_to: Callable[[Address], Link]
+
     @abstractmethod
     async def acquire(self) -> Link: ...
 
@@ -54,9 +67,8 @@ class Pool(ABC):
 class BlockingLink(Link):
     """Its coroutines never suspend, so they need no event loop."""
 
-    def __init__(self, connection: redis.Connection) -> None:
-        super().__init__()
-        self._connection: Any = connection
+    def _new_connection(self) -> redis.Connection:
+        return self._address.blocking_connection(self.endpoint)
 
     async def connect(self) -> None:
         try:
@@ -80,6 +92,8 @@ class BlockingLink(Link):
 class BlockingPool(Pool):
     """Serves any number of threads, with a link for each that is calling."""
 
+    link_to = BlockingLink
+
     def __init__(self, address: Address) -> None:
         self._address = address
         self._idle: list[Link] = []
@@ -91,7 +105,7 @@ class BlockingPool(Pool):
         try:
             return self._idle.pop()
         except IndexError:
-            return BlockingLink(self._address.blocking_connection())
+            return BlockingLink(self._address)
 
     def release(self, link: Link) -> None:
         self._idle.append(link)
@@ -106,10 +120,8 @@ class BlockingPool(Pool):
 
 
 class AsyncioLink(Link):
-    def __init__(self, connection: redis.asyncio.Connection, timeout: float) -> None:
-        super().__init__()
-        self._connection: Any = connection
-        self._timeout = timeout
+    def _new_connection(self) -> redis.asyncio.Connection:
+        return self._address.asyncio_connection(self.endpoint)
 
     async def connect(self) -> None:
         if self._connection.is_connected:
@@ -131,11 +143,11 @@ class AsyncioLink(Link):
     async def _in_time(self, step: Any) -> Any:
         # One timer for the round trip: redis-py's own costs a task for each write.
         try:
-            async with asyncio.timeout(self._timeout):
+            async with asyncio.timeout(self._address.reply_timeout):
                 return await step
         except TimeoutError:
             await self.disconnect()
-            raise redis.TimeoutError(f"No reply within {self._timeout:g} s") from None
+            raise redis.TimeoutError(f"No reply within {self._address.reply_timeout:g} s") from None
 
     async def disconnect(self) -> None:
         await self._connection.disconnect(nowait=True)
@@ -151,6 +163,8 @@ class _LoopLinks:
 class AsyncioPool(Pool):
     """Keeps each event loop's links apart, and closes them when that loop shuts down."""
 
+    link_to = AsyncioLink
+
     def __init__(self, address: Address) -> None:
         self._address = address
         self._loops: dict[asyncio.AbstractEventLoop, _LoopLinks] = {}
@@ -165,7 +179,7 @@ class AsyncioPool(Pool):
         await links.permits.acquire()
         if links.idle:
             return links.idle.pop()
-        return AsyncioLink(self._address.asyncio_connection(), self._address.reply_timeout)
+        return AsyncioLink(self._address)
 
     def release(self, link: Link) -> None:
         if links := self._loops.get(asyncio.get_running_loop()):

@@ -22,6 +22,8 @@ def entry_for(call: Call, job_id: str, group: str, queue: str, scheduled_at: int
         notes["unique"] = call.unique.name
         if call.unique.ceiling:
             notes["ceiling"] = units.milliseconds(call.unique.ceiling)
+    if call.carried:
+        notes["carried"] = call.carried
     if route.delay:
         notes["delay"] = units.milliseconds(route.delay)
     elif route.at:

@@ -25,6 +25,7 @@ class Script:
     source: bytes
     sha: bytes
     writes: bool
+    adds_work: bool  # so a full Redis refuses it, and a replica must confirm it
 
 
 @functools.cache
@@ -34,7 +35,7 @@ def load(name: str, *, shebang: bool = True) -> Script:
     text = "".join([first_line + "\n" if shebang else "", _PRELUDE, *modules, body])
     source = _COMMENT.sub("", text).encode()
     sha = hashlib.sha1(source, usedforsecurity=False).hexdigest().encode()
-    return Script(source, sha, writes="no-writes" not in first_line)
+    return Script(source, sha, writes="no-writes" not in first_line, adds_work="flags" not in first_line)
 
 
 def _required_by(source: str, found: dict[str, str]) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any, TypedDict, TypeVar
@@ -35,14 +36,14 @@ class Section:
         answer: Answer = json.loads(await self._transport.script(script, encode(request), blob))
         return answer
 
-    async def _index(self, name: str) -> dict[str, str]:
+    async def _index(self, name: str, enough: float = math.inf) -> dict[str, str]:
         found: dict[str, str] = {}
         cursor = b"0"
         while True:
             request = encode({"index": name, "cursor": cursor.decode()})
             cursor, page = await self._transport.script("read_index", request)
             found.update(zip(map(bytes.decode, page[::2]), map(bytes.decode, page[1::2]), strict=True))
-            if cursor == b"0":
+            if cursor == b"0" or len(found) >= enough:
                 return found
 
     async def _finish_chores(self, answer: Answer) -> None:

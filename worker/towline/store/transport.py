@@ -1,18 +1,32 @@
 """Sends calls to Redis, repeats those whose reply was lost, and words the errors."""
 
 import time
-from collections.abc import Callable
 from typing import Any
 
 import redis
 
 from towline import errors, wire
 from towline.store import scripts
-from towline.store.address import Address
+from towline.store.address import Address, Endpoint, SentinelAddress
 from towline.store.links import Command, Link, Pool
+from towline.store.sentinel import find_primary
 
 PATIENCE = 3.0
 FIRST_PAUSE, LONGEST_PAUSE = 0.01, 0.25
+REPLICA_WAIT_MILLISECONDS = 1000
+
+_PASSING = (
+    redis.ConnectionError,
+    redis.TimeoutError,
+    redis.ReadOnlyError,
+    redis.exceptions.AskError,  # and MOVED
+    redis.exceptions.ClusterDownError,  # and MASTERDOWN
+    redis.exceptions.TryAgainError,
+)
+
+
+class _Unconfirmed(redis.TimeoutError):
+    """The primary has the write, and a failover could still lose it."""
 
 
 class Transport:
@@ -26,44 +40,37 @@ class Transport:
     async def script(self, name: str, request: str = "{}", blob: bytes = b"") -> Any:
         """Runs lua/NAME.lua. lua/lib/call.lua reads these arguments."""
         script = scripts.load(name, shebang=not self.address.in_memory)
-
-        def command(link: Link) -> Command:
-            return (
-                b"EVALSHA",
-                script.sha,
-                1,
-                self._format_key,
-                wire.FORMAT,
-                link.sender,
-                link.calls,
-                request,
-                blob,
-            )
-
-        return await self._send(command, script)
+        replicas = self.address.replicas if script.adds_work else 0
+        link = await self.pool.acquire()
+        link.calls += 1
+        header = b"EVALSHA", script.sha, 1, self._format_key, wire.FORMAT, link.sender, link.calls
+        return await self._send(link, (*header, request, blob, replicas), script, replicas)
 
     async def command(self, *command: bytes | str | int | float) -> Any:
         """For a command that is harmless to repeat."""
-        return await self._send(lambda _: command, None)
+        return await self._send(await self.pool.acquire(), command, None, 0)
 
-    async def _send(self, command_for: Callable[[Link], Command], script: scripts.Script | None) -> Any:
-        give_up_at = time.monotonic() + self._patience
+    async def _send(self, link: Link, command: Command, script: scripts.Script | None, replicas: int) -> Any:
+        address, started = self.address, time.monotonic()
         pause, in_doubt = FIRST_PAUSE, False
-        link = await self.pool.acquire()
-        link.calls += 1
-        command = command_for(link)
         try:
             while True:
                 sent = False
                 try:
+                    if address.primary is None and isinstance(address, SentinelAddress):
+                        address.primary = await find_primary(address, self.pool)
+                    if link.endpoint != address.primary:
+                        await link.move_to(address.primary)
                     await link.connect()
                     sent = True
-                    return await _ask(link, command, script)
+                    return await _ask(link, command, script, replicas)
                 except redis.RedisError as error:
                     in_doubt |= sent and script is not None and script.writes and _reply_was_lost(error)
-                    if not _may_pass(error) or time.monotonic() + pause > give_up_at:
+                    if _may_pass(error):
+                        address.primary = _redirection(error)  # after a failover, it is another server
+                    if not _may_pass(error) or time.monotonic() + pause > started + self._patience:
                         raise self._explain(error, in_doubt) from None
-                await link.disconnect()  # after a failover, the name may lead to another server
+                await link.disconnect()
                 await self.pool.sleep(pause)
                 pause = min(2 * pause, LONGEST_PAUSE)
         except BaseException:
@@ -74,6 +81,11 @@ class Transport:
 
     def _explain(self, error: redis.RedisError, in_doubt: bool) -> errors.RedisError:
         where, cause = f"Redis at {self.address}", str(error).rstrip(".")
+        if isinstance(error, _Unconfirmed):
+            return errors.OutcomeUnknown(
+                f"{where} took the call, but {cause}, so a failover could still lose it. "
+                "Bring a replica back, or add ?replicas=0 to TOWLINE_URL."
+            )
         if in_doubt:
             return errors.OutcomeUnknown(
                 f"{where} stopped answering ({cause}). The outcome is unknown: the call may have taken "
@@ -104,13 +116,21 @@ class Transport:
         return errors.RedisError(f"{where} answered with an error: {cause}.")
 
 
-async def _ask(link: Link, command: Command, script: scripts.Script | None) -> Any:
+async def _ask(link: Link, command: Command, script: scripts.Script | None, replicas: int) -> Any:
     try:
-        return await link.ask(command)
+        reply = await link.ask(command)
     except redis.exceptions.NoScriptError:
         assert script is not None
         await link.ask((b"SCRIPT", b"LOAD", script.source))
-        return await link.ask(command)
+        reply = await link.ask(command)
+    if replicas and (confirmed := await link.ask((b"WAIT", replicas, REPLICA_WAIT_MILLISECONDS))) < replicas:
+        raise _Unconfirmed(f"{confirmed} of {replicas} replicas confirmed it")
+    return reply
+
+
+def _redirection(error: redis.RedisError) -> Endpoint | None:
+    """In a Redis Cluster, the node that has the namespace's one slot."""
+    return Endpoint(error.host, error.port) if isinstance(error, redis.exceptions.MovedError) else None
 
 
 def _reply_was_lost(error: redis.RedisError) -> bool:
@@ -121,7 +141,4 @@ def _reply_was_lost(error: redis.RedisError) -> bool:
 def _may_pass(error: redis.RedisError) -> bool:
     if isinstance(error, redis.AuthenticationError):
         return False
-    passing = (
-        redis.ConnectionError | redis.TimeoutError | redis.ReadOnlyError | redis.exceptions.MasterDownError
-    )
-    return isinstance(error, passing) or str(error).startswith("BUSY")
+    return isinstance(error, _PASSING) or str(error).startswith(("BUSY", "UNBLOCKED", "NOREPLICAS"))

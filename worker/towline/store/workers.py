@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from towline import units, wire
 from towline.claims import Claim, Delivery, Lineage, Outcome
-from towline.records import Trouble, WorkerInfo, WorkerStatus
+from towline.records import HeldClaim, Trouble, WorkerInfo, WorkerStatus
 from towline.store.section import Section, encode
 
 Fate = Literal["crashed", "timed_out"]
@@ -27,6 +27,7 @@ class Offer:
     wanted: int = 0
     watched: Sequence[bytes] = ()  # groups to check for a cancel
     home: str | None = None  # whose inbox it also takes from
+    after: int | None = None  # the number of its last offer that settled or claimed a job
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,9 +56,15 @@ def heartbeat_interval(retry_after: float) -> float:
 
 class Workers(Section):
     async def heartbeat(
-        self, worker: str, info: WorkerInfo, retry_after: float, *, joining: bool = False
+        self,
+        worker: str,
+        info: WorkerInfo,
+        retry_after: float,
+        *,
+        joining: bool = False,
+        running: Mapping[str, float] | None = None,
     ) -> Pulse | None:
-        """None if the worker was taken for dead. Also reaps one that has gone silent."""
+        """None if the worker was taken for dead. `running` says for how many seconds its jobs have run."""
         asked_at = time.monotonic()
         answer = await self._ask(
             "heartbeat",
@@ -66,6 +73,7 @@ class Workers(Section):
             retry_after=units.milliseconds(retry_after),
             interval=units.milliseconds(heartbeat_interval(retry_after)),
             joining=joining,
+            running=running or None,
         )
         if "lost" in answer:
             return None
@@ -80,6 +88,7 @@ class Workers(Section):
             "worker": offer.worker,
             "home": offer.home,
             "number": offer.number,
+            "after": offer.after,
             "outcomes": [_outcome(claim, outcome) for claim, outcome in offer.outcomes] or None,
             "queues": offer.queues,
             "wanted": offer.wanted,
@@ -110,6 +119,18 @@ class Workers(Section):
     async def statuses(self) -> list[WorkerStatus]:
         answer = await self._ask("read_workers")
         return [_status(worker, answer[worker]) for worker in sorted(answer)]
+
+    async def running(self, worker: str, most: int = 100) -> list[HeldClaim]:
+        """Some of the claims that it holds, the longest-running first."""
+        heartbeat, entries = await self._transport.script(
+            "read_claims", encode({"worker": worker, "most": most})
+        )
+        seconds = json.loads(heartbeat).get("running", {})
+        held = []
+        for entry in entries:
+            _, job_id, group, queue, _, job, arguments = entry.decode(errors="replace").split("\t", 6)
+            held.append(HeldClaim(job_id, job, queue, group or None, arguments, seconds.get(job_id)))
+        return sorted(held, key=lambda claim: (-(claim.running_for or 0), claim.id))
 
 
 def _outcome(claim: Claim, outcome: Outcome) -> dict[str, Any]:

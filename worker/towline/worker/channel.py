@@ -1,11 +1,12 @@
 """The few messages between the supervisor and its child, as JSON over a pipe.
 
-child -> supervisor   ready (url, namespace), failed (error), lost, done
+child -> supervisor   ready (url, namespace, ca), failed (error), tallies (tallies), lost, done
 supervisor -> child   configure (settings), start, stop, time_out (jobs), interrupt (interrupted_at)
 """
 
 import contextlib
 import json
+import threading
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -15,9 +16,11 @@ Message = dict[str, Any]
 class Channel:
     def __init__(self, connection: "Connection[Any, Any]") -> None:
         self._connection = connection
+        self._sending = threading.Lock()
 
     def send(self, kind: str, **fields: object) -> None:
-        with contextlib.suppress(ConnectionError):  # each side notices the other's death in its own way
+        # Each side notices the other's death in its own way.
+        with self._sending, contextlib.suppress(ConnectionError):
             self._connection.send_bytes(json.dumps({"kind": kind, **fields}).encode())
 
     def receive(self, timeout: float | None = None) -> Message | None:

@@ -8,6 +8,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 import traceback
 from multiprocessing.connection import Connection
 from typing import NoReturn
@@ -15,7 +16,7 @@ from typing import NoReturn
 from towline import logs
 from towline.app import App
 from towline.commands import Command
-from towline.context import Site
+from towline.context import Site, log_facts
 from towline.errors import TowlineError
 from towline.execution import policy
 from towline.execution.hooks import Hooks
@@ -27,6 +28,10 @@ from towline.worker.pump import ClaimsLost, Pump
 from towline.worker.slots import Slots
 from towline.worker.table import SlotTable
 from towline.worker.window import Window
+
+logger = logging.getLogger("towline")
+
+TALLY_INTERVAL = 0.25
 
 
 class Child:
@@ -48,21 +53,23 @@ class Child:
         except BaseException as error:
             expected = isinstance(error, TowlineError)
             if not expected:
-                print(policy.format_traceback(error), file=sys.stderr, flush=True)
+                logger.error("%s", policy.format_traceback(error))
             summary = str(error) if expected else "".join(traceback.format_exception_only(error)).strip()
             self._channel.send("failed", error=policy.printable(summary[:2000]))
             return 1
 
         self._pump = self._assemble(app, loop)
         gc.freeze()  # what is loaded by now lives for good, so collections need not walk it
-        self._channel.send("ready", url=app.client.url, namespace=app.client.namespace)
+        self._channel.send("ready", url=app.client.url, namespace=app.client.namespace, ca=app.client.ca)
         self._told.wait()
+        threading.Thread(target=self._send_tallies, name="towline-tallies", daemon=True).start()
         try:
             if not self._stopping:
                 self._pump.run()
         except ClaimsLost:
             self._channel.send("lost")
             return 1
+        self._flush_tallies()
         Hooks(app.registry, loop).shutdown()
         self._channel.send("done")
         return 0
@@ -99,6 +106,15 @@ class Child:
             self._table,
         )
 
+    def _send_tallies(self) -> None:
+        while True:
+            time.sleep(TALLY_INTERVAL)
+            self._flush_tallies()
+
+    def _flush_tallies(self) -> None:
+        if self._slots and (tallies := self._slots.tallies.take()):
+            self._channel.send("tallies", tallies=tallies)
+
     def _obey(self) -> None:
         try:
             while message := self._channel.receive():
@@ -126,12 +142,13 @@ def main() -> NoReturn:
     os.set_inheritable(channel_descriptor, False)
     os.set_inheritable(table_descriptor, False)
     channel = Channel(Connection(channel_descriptor))
-    logs.configure()
+    settings = channel.receive() or {}
+    logs.configure(settings["log_format"], log_facts)
     code = 1
     try:
-        code = Child(channel, SlotTable(table_descriptor), channel.receive() or {}).run()
+        code = Child(channel, SlotTable(table_descriptor), settings).run()
     except BaseException:
-        traceback.print_exc()
+        logger.exception("The job process failed.")
     finally:
         logging.shutdown()
         sys.stdout.flush()

@@ -12,6 +12,7 @@ from towline.heartbeat import Heartbeat
 from towline.records import Trouble, WorkerInfo
 from towline.store import Fate, Pulse, Store
 from towline.worker.channel import Message
+from towline.worker.metrics import Metrics
 from towline.worker.process import ChildProcess
 from towline.worker.settings import Settings
 from towline.worker.table import SlotTable
@@ -28,12 +29,13 @@ class AppFailed(TowlineError):
 
 
 class Life:
-    def __init__(self, settings: Settings, table: SlotTable, home: str) -> None:
+    def __init__(self, settings: Settings, table: SlotTable, home: str, metrics: Metrics) -> None:
         self.worker = wire.new_id()
         self.store: Store | None = None  # known once the application has said where its Redis is
         self.over = False
         self._settings = settings
         self._table = table
+        self._metrics = metrics
         self._info = WorkerInfo(
             socket.gethostname(),
             settings.queues,
@@ -55,6 +57,7 @@ class Life:
             "configure",
             worker=self.worker,
             home=home,
+            log_format=settings.log_format,
             app=settings.app,
             commands={name: dataclasses.asdict(command) for name, command in settings.commands.items()},
             queues=settings.queues,
@@ -76,7 +79,12 @@ class Life:
         self._table.reset(self.worker)
         self._table.tick(time.monotonic())
         self._heartbeat = Heartbeat(
-            self.store, self.worker, self._info, self._settings.retry_after, self._note_pulse
+            self.store,
+            self.worker,
+            self._info,
+            self._settings.retry_after,
+            self._note_pulse,
+            self._table.longest_running,
         ).start()
         self._child.channel.send("start")
         logger.info("Taking jobs from %s, %d at once.", ", ".join(self._info.queues), self._info.concurrency)
@@ -125,7 +133,9 @@ class Life:
 
     def _hear(self, message: Message) -> None:
         if message["kind"] == "ready":
-            self.store = Store.open(message["url"], message["namespace"], blocking=True)
+            self.store = Store.open(message["url"], message["namespace"], ca=message["ca"], blocking=True)
+        elif message["kind"] == "tallies":
+            self._metrics.add(message["tallies"])
         elif message["kind"] == "done":
             self.stop(EXIT_GRACE)  # a thread that a job left behind may keep it from exiting
         elif message["kind"] == "lost":
@@ -146,7 +156,7 @@ class Life:
         self._obeyed = pulse
 
     def _note_lost(self) -> None:
-        logger.error("Redis took this worker for dead and gave its jobs to others. Stopping them here.")
+        logger.error("Redis took this worker for dead, or has forgotten its claims. Stopping its jobs here.")
         self.over = True
 
     def _note_exit(self, code: int) -> None:
@@ -159,6 +169,7 @@ class Life:
         running = self._table.running() if self.started else {}
         self._crashed = bool(running.keys() - self._timed_out) or not self.stopping
         if self._crashed:
+            self._metrics.crashes += 1
             logger.error(
                 "The job process ended with %s. Jobs in it: %s.", cause, ", ".join(running) or "none"
             )
@@ -172,6 +183,7 @@ class Life:
         if confirmed:
             logger.error("Timed out: %s. The job process restarts after the others.", ", ".join(confirmed))
             self._timed_out |= confirmed
+            self._metrics.timeouts += len(confirmed)
             self._child.channel.send("time_out", jobs=list(confirmed))
             self.stop(NEIGHBOUR_GRACE)
         if self._timed_out and not running.keys() - self._timed_out:

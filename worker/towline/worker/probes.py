@@ -1,4 +1,4 @@
-"""Answers the kubelet's probes."""
+"""Answers the kubelet's probes and Prometheus's scrapes."""
 
 import threading
 from collections.abc import Callable, Mapping
@@ -8,17 +8,24 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from towline.errors import TowlineError
 
 
-def serve(port: int, checks: Mapping[str, Callable[[], bool]]) -> None:
+def serve(port: int, checks: Mapping[str, Callable[[], bool]], metrics: Callable[[], bytes]) -> None:
     class Handler(BaseHTTPRequestHandler):
         timeout = 5
 
         def do_GET(self) -> None:
-            check = checks.get(self.path)
-            if check is None:
-                self.send_response(HTTPStatus.NOT_FOUND)
+            path = self.path.partition("?")[0]
+            if path == "/metrics":
+                self._answer(HTTPStatus.OK, metrics())
+            elif path in checks:
+                self._answer(HTTPStatus.OK if checks[path]() else HTTPStatus.SERVICE_UNAVAILABLE)
             else:
-                self.send_response(HTTPStatus.OK if check() else HTTPStatus.SERVICE_UNAVAILABLE)
+                self._answer(HTTPStatus.NOT_FOUND)
+
+        def _answer(self, status: HTTPStatus, body: bytes = b"") -> None:
+            self.send_response(status)
+            self.send_header("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
             self.end_headers()
+            self.wfile.write(body)
 
         def log_message(self, format: str, *args: object) -> None:
             """Probes come every few seconds, and are not news."""

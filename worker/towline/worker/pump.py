@@ -47,6 +47,7 @@ class Pump:
         self._slots = slots
         self._table = table
         self._numbers = itertools.count(1)
+        self._last_change: int | None = None
         self._stopping = False
         self._claim_at = 0.0  # when the queues may next have something
         self._watch_at = 0.0
@@ -142,18 +143,20 @@ class Pump:
             watched |= _groups_of([*window.waiting.copy(), *failed])
         watched |= window.cancelled  # a retry undoes a cancel
         succeeded = take_all(window.succeeded, MOST_SETTLED)
-        haul = self._send(
-            Offer(
-                self._worker,
-                next(self._numbers),
-                succeeded,
-                outcomes,
-                self._queues,
-                wanted,
-                list(watched),
-                self._home,
-            )
+        offer = Offer(
+            self._worker,
+            next(self._numbers),
+            succeeded,
+            outcomes,
+            self._queues,
+            wanted,
+            list(watched),
+            self._home,
+            self._last_change,
         )
+        haul = self._send(offer)
+        if succeeded or outcomes or haul.claims:
+            self._last_change = offer.number
         window.cancelled = (
             haul.halted.intersection(_groups_of(self._slots.claims)) if haul.halted else haul.halted
         )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from towline import units
+from towline import logs, units
 
 WindowStrategy = Literal["Adaptive", "Strict"]
 
@@ -47,6 +47,7 @@ class Settings:
     drain_seconds: float
     window_strategy: WindowStrategy
     database: str | None = field(default=None, repr=False)
+    log_format: logs.Format = "text"
     state_dir: Path | None = None
     probe_port: int | None = None
     pool: str = ""

@@ -17,6 +17,7 @@ from towline.execution.loop import in_context
 from towline.registry import Registry
 from towline.store import run_sync
 from towline.worker.table import SlotTable
+from towline.worker.tallies import Tallies
 from towline.worker.window import LONGEST_WAIT, LOOKAHEAD, Window
 
 HOOK_TIMEOUT = 60
@@ -48,6 +49,7 @@ class Slots:
         site: Site,
         loop: asyncio.AbstractEventLoop,
     ) -> None:
+        self.tallies = Tallies(registry)
         self._all = [Slot(table, index) for index in range(count)]
         self._free = self._all[::-1]
         self._window = window
@@ -118,7 +120,7 @@ class Slots:
             next_claim = await self._run_jobs(slot, claim, on_loop)
         finally:
             slot.claim = slot.task = None
-            slot.write_row(0, b"")
+            slot.write_row(0, 0, b"")
             if next_claim:
                 self._dispatch(slot, next_claim)
             else:
@@ -127,7 +129,7 @@ class Slots:
 
     async def _run_jobs(self, slot: Slot, claim: Claim, on_loop: bool) -> Claim | None:
         """The hot loop. Returns a claim of the other kind, if that is what ended it."""
-        window, waiting, jobs = self._window, self._window.waiting, self._jobs
+        window, waiting, jobs, series = self._window, self._window.waiting, self._jobs, self.tallies.series
         now = turn_started = monotonic()
         while True:
             job = jobs.get(claim.job)
@@ -138,20 +140,21 @@ class Slots:
                 return None
 
             slot.claim = claim
-            slot.write_row(now + (job.timeout if job else HOOK_TIMEOUT), claim.id)
+            slot.write_row(now, now + (job.timeout if job else HOOK_TIMEOUT), claim.id)
             outcome = await in_context(self._context.copy(), attempt(claim, job, self._site, now))
             if slot.timed_out_at:
                 return None
             if outcome:
-                await self._report(slot, claim, outcome, on_loop)
+                await self._report(slot, claim, outcome, now, on_loop)
                 return None
             window.succeeded.append(claim.id)
 
             started, now = now, monotonic()
+            series[claim.queue, claim.job].successes.append(now - started)
             if now - started < LOOKAHEAD:
                 window.quick_jobs += 1
             if on_loop and now - turn_started > LONGEST_TURN and waiting:
-                slot.write_row(0, b"")
+                slot.write_row(0, 0, b"")
                 await asyncio.sleep(0)
                 now = turn_started = monotonic()
             try:
@@ -161,8 +164,11 @@ class Slots:
             if len(waiting) == window.low_water:
                 window.call_pump()
 
-    async def _report(self, slot: Slot, claim: Claim, outcome: Outcome, on_loop: bool) -> None:
-        slot.write_row(monotonic() + HOOK_TIMEOUT, claim.id)
+    async def _report(
+        self, slot: Slot, claim: Claim, outcome: Outcome, started: float, on_loop: bool
+    ) -> None:
+        self.tallies.add(claim, outcome, monotonic() - started)
+        slot.write_row(started, monotonic() + HOOK_TIMEOUT, claim.id)
         if on_loop and outcome.failure:
             await asyncio.to_thread(self._hooks.report, claim, outcome)
         else:

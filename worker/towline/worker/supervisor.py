@@ -11,6 +11,7 @@ from towline.outbox.relay import Relay
 from towline.store import Fate, Store, run_sync
 from towline.worker import probes, process
 from towline.worker.life import EXIT_GRACE, Life
+from towline.worker.metrics import Metrics
 from towline.worker.settings import Settings
 from towline.worker.table import SlotTable
 
@@ -25,6 +26,7 @@ class Supervisor:
         self._settings = settings
         self._table = SlotTable.open(settings.state_dir, settings.concurrency)
         self._home = wire.new_id()
+        self._metrics = Metrics()
         self._relay: Relay | None = None
         self._signals = 0
         self._life: Life | None = None
@@ -41,14 +43,15 @@ class Supervisor:
         signal.signal(signal.SIGTERM, self._on_signal)
         signal.signal(signal.SIGINT, self._on_signal)
         if self._settings.probe_port is not None:
-            probes.serve(self._settings.probe_port, {"/healthz": self._is_healthy, "/readyz": self._is_ready})
+            checks = {"/healthz": self._is_healthy, "/readyz": self._is_ready}
+            probes.serve(self._settings.probe_port, checks, self._metrics.text)
         while not self._signals:
             self._live()
         if self._relay:
             self._relay.stop()
 
     def _live(self) -> None:
-        life = self._life = Life(self._settings, self._table, self._home)
+        life = self._life = Life(self._settings, self._table, self._home, self._metrics)
         try:
             while not life.over:
                 self._last_tick = time.monotonic()

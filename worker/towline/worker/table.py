@@ -6,19 +6,25 @@ memory volume, so it outlives the container.
 
 import fcntl
 import functools
+import heapq
 import mmap
 import os
 import struct
 import tempfile
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Self
 
 from towline.errors import TowlineError
 
 _HEADER = struct.Struct("d32p")  # when the pump last turned, and the worker's id
-_ROW = struct.Struct("d96p")  # a deadline on the monotonic clock, and a job's id; empty when idle
+_ROW = struct.Struct(
+    "dd96p"
+)  # a job's start and deadline on the monotonic clock, and its id; empty when idle
 _TICK = struct.Struct("d")
+
+MOST_SHOWN = 100
 
 
 class SlotTable:
@@ -59,10 +65,17 @@ class SlotTable:
     def tick(self, now: float) -> None:
         _TICK.pack_into(self._memory, 0, now)
 
-    def row_writer(self, slot: int) -> Callable[[float, bytes], None]:
+    def row_writer(self, slot: int) -> Callable[[float, float, bytes], None]:
         return functools.partial(_ROW.pack_into, self._memory, _HEADER.size + slot * _ROW.size)
 
     def running(self) -> dict[str, float]:
         """Each running job's deadline, by id. A row that is being written may be read torn."""
-        rows = _ROW.iter_unpack(self._memory[_HEADER.size :])
-        return {job.decode(): deadline for deadline, job in rows if job}
+        return {job.decode(): deadline for _, deadline, job in self._rows() if job}
+
+    def longest_running(self) -> dict[str, float]:
+        """For how many seconds they have run, by id."""
+        now, oldest = time.monotonic(), heapq.nsmallest(MOST_SHOWN, (row for row in self._rows() if row[2]))
+        return {job.decode(): round(now - started, 1) for started, _, job in oldest}
+
+    def _rows(self) -> Iterator[tuple[float, float, bytes]]:
+        return _ROW.iter_unpack(self._memory[_HEADER.size :])

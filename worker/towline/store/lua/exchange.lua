@@ -1,7 +1,8 @@
 #!lua flags=allow-oom
 -- Settles what a worker has finished, then claims what comes next.
--- Request: worker, home, number (of this exchange), outcomes, queues (in priority order; absent for every queue,
---   oldest first), wanted, watched (groups to check for a cancel). Blob: the ids of jobs that succeeded.
+-- Request: worker, home, number (of this exchange), after (that of the last to move a job), outcomes, queues
+--   (in priority order; absent for every queue, oldest first), wanted, watched (groups to check for a cancel).
+--   Blob: the ids of jobs that succeeded.
 -- Reply: the answer (lost, or now, claimed, lineages, halted, exhausted, next_due and chores_due), then the
 --   entries.
 local keys = require("keys")
@@ -83,8 +84,16 @@ local function claimed_before(worker, answer)
   return found
 end
 
+-- After a failover or a restart, Redis may lack an exchange that the worker has acted on. Then the two no
+-- longer agree on what it holds.
+local function has_forgotten(worker, number)
+  return number and number > tonumber(string.match(redis.call("GET", keys.exchange(worker)) or "0", "^%d+"))
+end
+
 return call.write(function(request)
-  if not workers.is_known(request.worker) then return { cjson.encode({ lost = true }), {} } end
+  if not workers.is_known(request.worker) or has_forgotten(request.worker, request.after) then
+    return { cjson.encode({ lost = true }), {} }
+  end
   -- Kept without a TTL: a worker repeats its exchange for as long as Redis is away.
   local answer = call.remember(keys.exchange(request.worker), request.number, nil, exchange)
   return { answer, entries or claimed_before(request.worker, answer) }

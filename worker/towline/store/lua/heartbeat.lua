@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Renews a worker's claims, and gives back those of one worker that has gone silent.
--- Request: worker, info, retry_after, interval (between its heartbeats), joining.
+-- Request: worker, info, running, retry_after, interval (between its heartbeats), joining.
 -- Answer: lost, if it was itself taken for dead; or now, and the times of the last interrupt and restart.
 local keys = require("keys")
 local call = require("call")
@@ -18,7 +18,8 @@ end
 return call.write(function(request)
   local worker = request.worker
   if not (request.joining or workers.is_known(worker)) then return cjson.encode({ lost = true }) end
-  redis.call("SET", keys.worker(worker), cjson.encode({ info = request.info, retry_after = request.retry_after }))
+  local said = { info = request.info, retry_after = request.retry_after, running = request.running }
+  redis.call("SET", keys.worker(worker), cjson.encode(said))
   redis.call("ZADD", keys.workers, call.now + request.retry_after, worker)
   workers.reap_one(heard_without_gap_since(2 * request.interval))
   progress.save()

@@ -10,6 +10,7 @@ return call.read(function()
     local worker = cjson.decode(redis.call("GET", keys.worker(id)))
     worker.silent_for = call.now - (scored[index + 1] - worker.retry_after)
     worker.claims = redis.call("HLEN", keys.claims(id))
+    worker.running = nil
     found[id] = worker
   end
   return cjson.encode(found)

@@ -1,5 +1,5 @@
 -- What every script starts from. ARGV is the format version, the sender's id, the call's number, a JSON
--- request, and a blob of bytes that Lua must not decode.
+-- request, a blob of bytes that Lua must not decode, and how many replicas the sender will wait for.
 local keys = require("keys")
 
 local SENDER_TTL = 600000
@@ -24,7 +24,8 @@ end
 
 -- Answers with `handler(request)`, for a change that is harmless to repeat.
 function call.write(handler)
-  if not format then redis.call("SET", keys.format, ARGV[1]) end
+  -- WAIT covers only what its own connection wrote, and a repeated call writes nothing else.
+  if not format or format == ARGV[1] and ARGV[6] ~= "0" then redis.call("SET", keys.format, ARGV[1]) end
   return call.read(handler)
 end
 

@@ -48,6 +48,7 @@ return {
   moved = prefix .. "moved",              -- zset with a TTL: the ids of deleted rows, until no permit covers them
 
   owners = prefix .. "owners",            -- hash: group id -> the resource that made it
+  unfinished = prefix .. "unfinished",    -- hash: id -> kind, for the outermost batches and chains under way
   group = each("group", ""),              -- JSON: a batch's or a chain's settings, state and counters
   lane = each_of_group(":lane:"),         -- list, for each queue: members that may run now
   backlog = each("group", ":backlog"),    -- list: members that wait for their turn

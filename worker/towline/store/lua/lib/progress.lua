@@ -32,6 +32,7 @@ function progress.start(group)
   group.cancelled_by, group.caught, group.finished_at = nil, nil, nil
   group.backlog = group.total - group.succeeded - group.offered
   if group.deadline then chores.schedule("deadline", group.id, call.now + group.deadline) end
+  if not group.parent and group.kind ~= "run" then redis.call("HSET", keys.unfinished, group.id, group.kind) end
   lanes.open(group)
   groups.touch(group)
 end
@@ -118,6 +119,7 @@ local function finish(group)
   if group.deadline then chores.drop("deadline", group.id) end
   if group.parent then return hand_over(group, groups.parent(group)) end
   lanes.discharge(group)
+  redis.call("HDEL", keys.unfinished, group.id)
   if group.owner then return end -- kept as long as its resource
   if group.schedule then
     require("schedules").run_finished(group)

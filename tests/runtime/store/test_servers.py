@@ -1,0 +1,77 @@
+"""Redis as people bring it: behind TLS, or watched by Sentinel."""
+
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import pytest
+import redis
+
+import towline
+from dev.processes import wait_until
+from dev.servers import Sentinel, Valkey, private_ca
+from towline import Call
+from towline.store import Store
+
+
+async def test_tls_trusts_a_private_ca_and_no_stranger(tmp_path, monkeypatch):
+    authority = private_ca(tmp_path)
+    with Valkey(tmp_path, tls=authority) as server:
+        with pytest.raises(towline.RedisUnavailable, match="CERTIFICATE_VERIFY_FAILED"):
+            await Store.open(server.tls_url, "shop", patience=0).queues.statuses()
+
+        monkeypatch.setenv("TOWLINE_CA", "\ufeff" + authority.pem.replace("\n", "\r\n"))
+        app = towline.App(server.tls_url)
+        app.enqueue(Call("sync"))
+        await app.aenqueue(Call("async"))
+
+        assert app.pending_count() == 2
+
+
+@pytest.mark.parametrize(
+    ("url", "ca", "cause"),
+    [
+        ("rediss://localhost", "/etc/ca.pem", "holds no certificate"),
+        ("redis+sentinel://:secret@localhost", None, "cannot be read"),
+        ("redis://:secret@localhost?replicas=some", None, "cannot be read"),
+    ],
+)
+def test_a_wrong_setting_is_named_and_no_password(url, ca, cause):
+    with pytest.raises(ValueError, match=cause) as refusal:
+        Store.open(url, "shop", ca=ca)
+
+    assert "secret" not in str(refusal.value)
+
+
+@pytest.fixture
+def pair(tmp_path):
+    with ExitStack() as running:
+        primary = running.enter_context(Valkey(tmp_path / "primary", repl_diskless_sync_delay=0))
+        replica = running.enter_context(Valkey(tmp_path / "replica", replicaof=f"127.0.0.1 {primary.port}"))
+        wait_until(lambda: redis.from_url(replica.url).info()["master_link_status"] == "up", "the replica")
+        sentinel = running.enter_context(Sentinel(tmp_path / "sentinel", primary))
+        wait_until(sentinel.can_fail_over, "Sentinel to know the replica")
+        yield SimpleNamespace(primary=primary, replica=replica, sentinel=sentinel)
+
+
+async def test_what_enqueue_acknowledged_survives_a_failover(pair):
+    url = pair.sentinel.url.replace("://", f"://127.0.0.1:{pair.replica.port},")  # The first is no Sentinel.
+    app = towline.App(url)
+    app.enqueue(Call("sync"))
+    await app.aenqueue(towline.Batch([Call("async")]))
+
+    pair.primary.kill()
+    wait_until(lambda: pair.sentinel.primary_port() == pair.replica.port, "the failover")
+
+    assert app.pending_count() == await app.apending_count() == 2
+    with pytest.raises(towline.OutcomeUnknown, match="0 of 1 replicas confirmed"):
+        app.enqueue(Call("alone"))
+    towline.App(url + "?replicas=0").enqueue(Call("accepted"))
+    assert app.pending_count() == 4  # The repeats of the unconfirmed call added nothing.
+
+
+def test_sentinel_has_a_password_of_its_own(tmp_path, valkey):
+    with Sentinel(tmp_path, valkey, password="p@ss") as sentinel:
+        with pytest.raises(towline.RedisRefused, match="sentinel_password"):
+            towline.App(sentinel.url, "sentinel").pending_count()
+
+        assert towline.App(sentinel.url + "?sentinel_password=p%40ss", "sentinel").pending_count() == 0
