@@ -10,7 +10,7 @@ import pymysql
 from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connection, transaction
+from django.db import connection, connections, transaction
 
 import towline.django
 from towline import Call
@@ -26,7 +26,7 @@ def migrate_and_add():
         transaction.set_rollback(True)
     with transaction.atomic():
         added = [app.outbox.add(connection, calls[0]), *app.outbox.add_many(connection, calls[1:-1])]
-    return [*added, asyncio.run(app.outbox.aadd(connection, calls[-1]))]
+    return [*added, asyncio.run(app.outbox.aadd(connections["default"], calls[-1]))]
 
 
 def drain_in_a_transaction():

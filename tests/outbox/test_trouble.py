@@ -9,6 +9,7 @@ from dev.processes import free_port, wait_until
 from tests.outbox.shop import MYSQL, POSTGRES, Shop, numbered, only_on
 from towline import Call
 from towline.outbox import relay, urls
+from towline.outbox.picker import Picker
 from towline.store import run_sync
 
 PASSWORD = "hunter2"
@@ -128,6 +129,22 @@ def test_a_missing_privilege_shows_before_any_row_needs_it(shop, start_relay):
 
     assert trouble.reason == "DatabaseFailing"
     assert "permission denied" in trouble.message
+
+
+@only_on("sqlite")
+def test_an_unforeseen_error_does_not_end_the_relay(app, shop, start_relay, monkeypatch):
+    def fail(_):
+        raise RuntimeError(PASSWORD)
+
+    shop.add(*numbered(1))
+    with monkeypatch.context() as patch:
+        patch.setattr(Picker, "pick", fail)
+        running = start_relay(shop.url)
+        trouble = trouble_of(running)
+
+    assert "RuntimeError" in trouble.message
+    assert PASSWORD not in trouble.message
+    wait_until(lambda: app.pending_count() == 1 and running.trouble is None, "the row to move")
 
 
 @only_on(POSTGRES)

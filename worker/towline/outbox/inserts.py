@@ -47,8 +47,10 @@ def write(connection: Any, rows: list[NewRow]) -> None:
 async def awrite(connection: Any, rows: list[NewRow]) -> None:
     if _is_django(connection):
         from asgiref.sync import sync_to_async
+        from django.db import connections
 
-        await sync_to_async(_write_with_django)(connection, rows)
+        alias = connection.alias  # the thread that writes has a connection of its own
+        await sync_to_async(lambda: _write_with_django(connections[alias], rows))()
         return
     if not _is_async(connection):
         raise TypeError(f"{type(connection).__name__} is not async. Use `app.outbox.add(...)`.")

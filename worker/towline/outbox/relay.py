@@ -8,6 +8,7 @@ import math
 import random
 import threading
 import time
+import traceback
 from typing import TYPE_CHECKING
 
 from towline.errors import PermitExpired, RedisError
@@ -66,6 +67,9 @@ class Relay:
             self._busy_since = time.monotonic()
             pause = self._try_step()
             self._busy_since = math.inf
+        self._disconnect()
+
+    def _disconnect(self) -> None:
         if self._mover:
             self._mover.database.close()
 
@@ -80,9 +84,9 @@ class Relay:
                 logger.warning("%s Rows wait in the SQL table.", error)
             self._redis_complaint = str(error)
             return RETRY_PAUSE
-        except Exception as error:  # its text could hold anything, a password too
-            message = f"Moving rows raised {type(error).__name__}. Check the database's URL and its driver."
-            return self._fail(Trouble("DatabaseFailing", message))
+        except Exception as error:
+            self._disconnect()
+            return self._fail(_unforeseen(error))
 
     def _step(self) -> float:
         mover = self._mover = self._mover or self._open()
@@ -118,3 +122,13 @@ class Relay:
         elif self._trouble and not trouble:
             logger.info("The SQL table is in order again.")
         self._trouble = trouble
+
+
+def _unforeseen(error: Exception) -> Trouble:
+    """Gives the error's place and not its text, which could hold anything, a password too."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return Trouble(
+        "DatabaseFailing",
+        f"Moving rows raised {type(error).__name__} at {frame.filename}:{frame.lineno}. "
+        "Check the database's URL, and upgrade its driver.",
+    )
