@@ -3,7 +3,7 @@ BIN := .venv/bin
 VENV := .venv/.installed
 LOCK := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate pyproject.toml --extra operator --extra sql
 
-.PHONY: help demo test e2e bench lint format crds lock
+.PHONY: help demo test e2e bench chaos lint format crds lock
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile
@@ -19,6 +19,9 @@ e2e: $(VENV) ## Test the image and the chart on real pods: in kind, or on E2E_KU
 
 bench: $(VENV) ## Measure Towline against its peers; ARGS=--help lists the scenarios
 	@$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: $(VENV) ## Run every kind of job under faults, and check that nothing is lost; ARGS=--long for more
+	@$(BIN)/python -m chaos $(ARGS)
 
 lint: $(VENV) ## Check style, types and layers
 	$(BIN)/ruff check

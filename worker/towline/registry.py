@@ -65,7 +65,7 @@ class Definition:
         self.unique = None if unique is False else Uniqueness(unique, unique_for, unique_until, self.codec)
         if not self.unique and (unique_for is not None or unique_until != "finished"):
             raise ValueError(f"Job {name} sets unique_for or unique_until without unique=. Give it a key.")
-        self.carriers: list[Carrier] = [each for each in middleware if isinstance(each, Carrier)]
+        self.carriers = _carriers(middleware)
         self.layers = [self._layer(each) for each in middleware]
         if self.unique:
             self.layers.insert(0, Layer(True, self.unique.take))
@@ -90,6 +90,10 @@ class Definition:
         if not callable(middleware):
             raise TypeError(f"middleware={middleware!r} is not callable. Give a function of the running job.")
         return Layer(False, middleware)
+
+
+def _carriers(middleware: Sequence[object]) -> list[Carrier]:
+    return [each for each in middleware if isinstance(each, Carrier)]
 
 
 @dataclass(slots=True)

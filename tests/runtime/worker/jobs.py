@@ -5,6 +5,7 @@ import contextlib
 import contextvars
 import ctypes
 import json
+import logging
 import os
 import subprocess
 import time
@@ -117,3 +118,20 @@ def exclusive(import_id, gate):
     if gate:
         wait_at(gate)
     tell("leave")
+
+
+@app.job
+async def patient():
+    tell("start")
+    try:
+        while True:
+            towline.current().checkpoint()
+            await asyncio.sleep(0.01)
+    finally:
+        tell("stop")
+
+
+@app.job(tries=2)
+def chatty(text):
+    logging.getLogger("shop").info("%s", text, extra={"order": 7})
+    raise RuntimeError("postgres://shop:hunter2@db refused")

@@ -1,0 +1,80 @@
+import json
+import sys
+
+import psutil
+import pytest
+
+import towline
+from dev.processes import wait_until
+from tests.runtime.worker.conftest import call
+
+ECHO = """
+import os, sys
+open(sys.argv[1], "w").write(repr([sys.argv[2], input(), os.environ["TOWLINE_ATTEMPT"]]))
+"""
+NOISY = "print('x' * 100_000); print('line\\n' * 1000 + 'no such report \\x1b[2J'); raise SystemExit(4)"
+POLITE = """
+import os, pathlib, signal, sys
+marker = pathlib.Path(sys.argv[1])
+if not marker.exists():
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    marker.write_text(str(os.getpid()))
+    signal.pause()
+"""
+
+
+@pytest.fixture
+def serve(start_worker):
+    def serve(program, *arguments, **options):
+        command = {"argv": [sys.executable, "-c", program, *map(str, arguments)], **options}
+        return start_worker(app=f"--commands={json.dumps({'send-report': command})}")
+
+    return serve
+
+
+def run(app, **arguments):
+    return app.enqueue(towline.Batch([call("send-report", **arguments)]))
+
+
+def test_it_gets_its_fixed_argv_with_no_shell_and_its_arguments_on_standard_input(app, serve, tmp_path):
+    serve(ECHO, tmp_path / "seen", "$(id); *")
+
+    assert run(app, argv=["rm"], self="🐢").wait(30).complete
+    assert (tmp_path / "seen").read_text() == repr(["$(id); *", '{"argv":["rm"],"self":"🐢"}', "1"])
+
+
+def test_a_non_zero_exit_spends_a_try_and_keeps_the_end_of_the_output(app, serve):
+    worker = serve(NOISY, tries=2)
+
+    (failure,) = run(app, unread="y" * 500_000).wait(30).failures
+
+    assert failure.attempts == 2
+    assert "exited with code 4" in failure.error
+    assert failure.error.endswith("line\nno such report \x1b[2J")
+    assert "no such report \\x1b[2J" in worker.log.read_text()
+
+
+def test_an_interrupt_sends_sigterm_and_costs_no_try(app, serve, tmp_path):
+    serve(POLITE, tmp_path / "pid")
+    batch = run(app)
+    wait_until((tmp_path / "pid").exists, "it to start")
+
+    app.interrupt()
+
+    assert batch.wait(30).complete
+
+
+def test_a_timeout_kills_it(app, serve, tmp_path):
+    serve(POLITE.replace("lambda *_: sys.exit(1)", "signal.SIG_IGN"), tmp_path / "pid", timeoutSeconds=2)
+
+    (failure,) = run(app).wait(60).failures
+
+    assert failure.reason == "Timeout"
+    assert not psutil.pid_exists(int((tmp_path / "pid").read_text()))
+
+
+def test_commands_that_cannot_be_read_are_refused_with_an_example(start_worker):
+    worker = start_worker(app='--commands={"report": {"argv": "php artisan"}}')
+
+    assert worker.wait() == 1
+    assert "cannot be read. Write it as in" in worker.log.read_text()
