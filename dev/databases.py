@@ -1,5 +1,6 @@
 """Real PostgreSQL and MySQL servers on free loopback ports. Each keeps its port and data across restarts."""
 
+import asyncio
 import os
 import pwd
 import secrets
@@ -14,7 +15,7 @@ from typing import Self
 import sqlalchemy as sa
 
 from dev.processes import STOP_SECONDS, Process, free_port
-from dev.tools import program
+from dev.tools import PINS, _install, program
 
 UNPRIVILEGED = "nobody"
 
@@ -87,13 +88,13 @@ class SqlServer(Process):
         raise NotImplementedError
 
     def _reachable_program(self) -> Path:
-        """The installed program, or a copy if the server's user cannot get to it, as under /root."""
+        """Installs it a second time if the server's user cannot get to the checkout, as under /root."""
         installed = program(self.program_name).resolve()
         if subprocess.run([*self._as_user, "test", "-x", installed]).returncode == 0:
             return installed
-        copy = self._folder / "programs"
-        shutil.copytree(installed.parent.parent, copy, symlinks=True, copy_function=_link_or_copy)
-        return copy / "bin" / installed.name
+        prefix = self._folder / "programs"  # A copy would not do: the programs hold their own paths.
+        asyncio.run(_install("==".join(PINS[self.program_name]), prefix))
+        return prefix / "bin" / self.program_name
 
 
 class Postgres(SqlServer):
@@ -174,10 +175,3 @@ def _hand_over(folder: Path) -> list[str]:
     user = pwd.getpwnam(UNPRIVILEGED)
     os.chown(folder, user.pw_uid, user.pw_gid)
     return ["setpriv", f"--reuid={user.pw_uid}", f"--regid={user.pw_gid}", "--clear-groups"]
-
-
-def _link_or_copy(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copy2(source, target)
