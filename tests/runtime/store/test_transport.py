@@ -6,8 +6,8 @@ import pytest
 import redis
 
 import towline
+from dev.proxy import Proxy
 from dev.servers import Valkey
-from tests.runtime.proxy import Proxy
 from towline import Batch, Call
 from towline.store import run_sync, scripts
 

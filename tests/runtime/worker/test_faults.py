@@ -7,9 +7,9 @@ import pytest
 
 import towline
 from dev.processes import wait_until
+from dev.proxy import Proxy
 from dev.servers import Valkey
 from tests.runtime.keyspace import counts
-from tests.runtime.proxy import Proxy
 from tests.runtime.worker.conftest import call
 from towline import Batch
 
