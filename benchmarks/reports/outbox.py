@@ -13,6 +13,7 @@ it ran. Each figure is the median of the rounds, in which the contestants take t
 
 Each trial has a new database, on a server whose commits wait for the disk, and a new Valkey that syncs each
 write as the chart's does. On PostgreSQL every table is analyzed before the commit. All share one machine.
+A quick run is too short to judge the targets by: the first poll takes much of its time.
 """
 
 import os

@@ -1,3 +1,4 @@
+import dataclasses
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
@@ -93,9 +94,11 @@ def test_every_setting_of_a_plan_survives_the_table(app, note):
             return plan
         return vars(plan) | {"kind": plan.kind, "members": list(map(settings, plan.members))}
 
+    full = dataclasses.replace(single.bind(1), carried='{"traceparent":"00-ab"}')
+    assert all(dataclasses.astuple(full)), "Set each new field of Call here, and store it in the payload."
     plan = Batch(
         [
-            single.bind(1),
+            full,
             note.using(queue="slow", delay=5).bind(2),
             note.using(at=datetime(2030, 1, 2, 3, 4, 5, 678, UTC)).bind(3),
             Range(towline.Call("rows"), 0, 99, 10),

@@ -140,6 +140,7 @@ def test_bytes_that_are_not_text_garble_only_their_row(app, shop):
         (CALL | {"arguments": json.dumps({"a": "x" * 2**20})}, "over the limit"),
         (CALL | {"delay": -1}, "delay=-1 is out of range"),
         (CALL | {"at": "2030-01-01"}, "not an aware datetime"),
+        (CALL | {"carried": {"trace": 1}}, "not an object of strings"),
         (CALL | {"unique": "a lock"}, "unique='a lock'"),
         (CALL | {"kind": "range", "first": 1, "last": 2, "size": 1}, "outside a batch"),
         (CALL | {"kind": "range", "first": 0.5, "last": 2, "size": 1}, "not whole numbers"),

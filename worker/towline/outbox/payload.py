@@ -74,6 +74,7 @@ def _fields(plan: Plan) -> Fields:
             "at": plan.route.at and plan.route.at.isoformat(),
             "unique": plan.unique and plan.unique.name,
             "unique_for": plan.unique and plan.unique.ceiling,
+            "carried": plan.carried and json.loads(plan.carried),
         }
     elif isinstance(plan, Range):
         fields = _fields(plan.call) | {
@@ -129,9 +130,9 @@ def _call(fields: Fields) -> Call:
         units.seconds("delay", fields["delay"]) if "delay" in fields else 0,
         datetime.fromisoformat(fields["at"]) if "at" in fields else None,
     )
-    return Call(
-        job, _arguments(job, fields["arguments"]), route, _lock(fields) if "unique" in fields else None
-    )
+    lock = _lock(fields) if "unique" in fields else None
+    carried = _carried(fields["carried"]) if "carried" in fields else None
+    return Call(job, _arguments(job, fields["arguments"]), route, lock, carried)
 
 
 def _arguments(job: str, text: str) -> bytes:
@@ -147,6 +148,12 @@ def _lock(fields: Fields) -> UniqueLock:
     _check("unique", fields["unique"], _LOCK_NAME, "ASCII without spaces")
     ceiling = units.seconds("unique_for", fields["unique_for"]) if "unique_for" in fields else None
     return UniqueLock(fields["unique"], ceiling)
+
+
+def _carried(texts: object) -> str:
+    if not (isinstance(texts, dict) and all(isinstance(text, str) for text in texts.values())):
+        raise ValueError(f"carried={texts!r:.60} is not an object of strings.")
+    return wire.to_json(texts)
 
 
 def _check(field: str, value: object, pattern: re.Pattern[str], expected: str) -> None:
