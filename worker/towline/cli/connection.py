@@ -1,0 +1,120 @@
+"""Finds the Redis that a command is about: by URL, or through a cluster's Secret and a port-forward."""
+
+import base64
+import contextlib
+import ipaddress
+import os
+import sys
+from collections.abc import Callable, Coroutine, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlsplit
+
+from towline.cli.exits import ClusterError, UsageError
+from towline.cli.kubectl import Kubectl
+from towline.cli.options import RedisFlags
+from towline.store import Store, run_sync
+
+T = TypeVar("T")
+
+SECRET = "towline-redis"
+PLUGIN = "kubectl-towline"
+REDIS_PORT = 6379
+
+
+class Service(NamedTuple):
+    namespace: str
+    target: str  # as kubectl port-forward takes it
+
+
+def ask(flags: RedisFlags, question: Callable[[Store], Coroutine[Any, Any, T]]) -> T:
+    with connect(flags) as store:
+        return run_sync(question(store))
+
+
+def cluster_of(flags: RedisFlags) -> Kubectl | None:
+    """Only a cluster that the command line names, so a bare `towline` never acts on the current context."""
+    named = bool(flags.for_kubectl()) or Path(sys.argv[0]).name == PLUGIN
+    if flags.url is None:
+        return Kubectl(flags) if named else None
+    if flags.context or flags.kubeconfig:
+        raise UsageError("--url names a Redis, and --context or --kubeconfig a cluster. Give only one.")
+    return None
+
+
+@contextlib.contextmanager
+def connect(flags: RedisFlags) -> Iterator[Store]:
+    with contextlib.ExitStack() as cleanup:
+        if kubectl := cluster_of(flags):
+            store = cleanup.enter_context(_from_secret(kubectl))
+        else:
+            given = {"TOWLINE_URL": flags.url, "TOWLINE_NAMESPACE": flags.namespace}
+            store = _open(
+                {**os.environ, **{name: value for name, value in given.items() if value is not None}}
+            )
+        cleanup.callback(lambda: run_sync(store.close()))
+        yield store
+
+
+def _open(settings: Mapping[str, str]) -> Store:
+    url, namespace, ca = (settings.get(f"TOWLINE_{name}", "").strip() for name in ("URL", "NAMESPACE", "CA"))
+    if not url:
+        raise UsageError(
+            "No Redis is named. For a cluster's, add -n NAMESPACE, or run this as `kubectl towline`. "
+            "For any other, set TOWLINE_URL and TOWLINE_NAMESPACE, or give --url."
+        )
+    store = Store.open(url, namespace or "default", ca=ca or None, blocking=True)
+    if store.address.in_memory:
+        raise UsageError(
+            "memory:// lives inside one process, so this command would see nothing. Name a Redis."
+        )
+    return store
+
+
+@contextlib.contextmanager
+def _from_secret(kubectl: Kubectl) -> Iterator[Store]:
+    secret = kubectl.get("secret", SECRET) or {}
+    data = secret.get("data") or {}
+    settings = {name: base64.b64decode(value).decode(errors="replace") for name, value in data.items()}
+    if not settings.get("TOWLINE_URL", "").strip():
+        raise ClusterError(
+            f"The namespace has no Secret {SECRET} with a TOWLINE_URL. Check -n and --context. "
+            "The operator makes it once the namespace has a Queue."
+        )
+    direct = _open(settings)  # refuses a URL that cannot be read, without quoting it
+    url = urlsplit(settings["TOWLINE_URL"].strip())
+    credentials, at, hosts = url.netloc.rpartition("@")
+    first = urlsplit(f"//{hosts.partition(',')[0]}")
+    service = _service(kubectl, first.hostname or "", secret["metadata"]["namespace"])
+    if service is None:
+        yield direct
+        return
+    if url.scheme.endswith("+sentinel"):
+        raise ClusterError(
+            "This Redis is behind Sentinels in the cluster, which a port-forward cannot follow. "
+            "Run towline in a worker's pod, with kubectl exec."
+        )
+    with kubectl.forward(*service, first.port or REDIS_PORT) as port:
+        # The certificate cannot name this end of the tunnel. Its issuer is still checked.
+        query = [url.query, "ssl_check_hostname=false" if url.scheme == "rediss" else ""]
+        local = url._replace(netloc=f"{credentials}{at}127.0.0.1:{port}", query="&".join(filter(None, query)))
+        yield _open(settings | {"TOWLINE_URL": local.geturl()})
+
+
+def _service(kubectl: Kubectl, host: str, own_namespace: str) -> Service | None:
+    """What a pod of the namespace would reach under that name, if it is in the cluster."""
+    with contextlib.suppress(ValueError):
+        ipaddress.ip_address(host)
+        return None
+    match host.split("."):
+        case [name, namespace, "svc", *_]:
+            return Service(namespace, f"service/{name}")
+        case [pod, _, namespace, "svc", *_]:
+            return Service(namespace, f"pod/{pod}")
+        case [name] if name not in ("", "localhost"):
+            return Service(own_namespace, f"service/{name}")
+        case [name, namespace]:  # or a domain outside, such as redis.internal
+            with contextlib.suppress(ClusterError):
+                if kubectl.get("service", name, f"--namespace={namespace}"):
+                    return Service(namespace, f"service/{name}")
+    return None

@@ -1,0 +1,101 @@
+"""`towline enqueue`."""
+
+import json
+import sys
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from towline import units, wire
+from towline.cli import output
+from towline.cli.durations import seconds
+from towline.cli.exits import UsageError
+from towline.cli.options import NO_REDIS_FLAGS, AsJson, OptionalAppPath, RedisFlags
+from towline.errors import NotFound
+from towline.plans import Call, Route, UniqueLock
+from towline.records import Receipt
+
+if TYPE_CHECKING:
+    from towline.store import Store
+
+
+def enqueue(
+    job: str,
+    arguments: str = "{}",
+    /,
+    *,
+    queue: str,
+    delay: str = "0",
+    at: str | None = None,
+    app: OptionalAppPath = None,
+    as_json: AsJson = False,
+    where: RedisFlags = NO_REDIS_FLAGS,
+) -> None:
+    """Enqueue one job, and print its id.
+
+    Parameters
+    ----------
+    job
+        The job's name.
+    arguments
+        A JSON object, as in '{"product_id": 7}', or - for standard input.
+    queue
+        The queue to put it on.
+    delay
+        Start it no sooner than this from now, as in 90, 90s, 10m or 1h30m.
+    at
+        Or no sooner than this time, with its zone, as in 2030-01-31T06:00:00Z.
+    app
+        The application, as in shop.jobs:app. With it, the name and the arguments are checked first, and a
+        duplicate of a unique job is not enqueued.
+    """
+    from towline.cli.connection import ask
+
+    route = Route(queue, delay=seconds("--delay", delay), at=None if at is None else _time(at))
+    encoded = wire.encode_arguments(units.job_name(job), _object(arguments))
+    call = Call(job, encoded, route, None if app is None else _checked_lock(app, job, encoded))
+    receipt = ask(where, lambda store: _enqueue(store, call, queue))
+    if not receipt.created:
+        output.remark("It is a duplicate, so it was not enqueued. The id is that of the job already there.")
+    if as_json:
+        output.print_json(receipt._asdict())
+    else:
+        output.say(receipt.id)
+
+
+async def _enqueue(store: "Store", call: Call, queue: str) -> Receipt:
+    from towline.cli.overview import serving
+
+    if not serving(queue, await store.workers.statuses()):
+        output.remark(f"No worker serves {queue} just now, so the job waits for one.")
+    return (await store.queues.enqueue([call]))[0]
+
+
+def _checked_lock(app: str, job: str, arguments: bytes) -> UniqueLock | None:
+    from towline.cli import application
+    from towline.manifests.review import unknown_job
+
+    loaded = application.load(app)
+    if not (definition := loaded.registry.jobs.get(job.encode())):
+        raise NotFound(unknown_job(job, application.codecs_of(loaded)))
+    values = definition.codec.decode(arguments)
+    return definition.unique.lock_for(values) if definition.unique else None
+
+
+def _object(arguments: str) -> dict[str, Any]:
+    advice = """Give an object, quoted for the shell, as in '{"product_id": 7}'."""
+    try:
+        values = json.loads(sys.stdin.buffer.read() if arguments == "-" else arguments)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"The arguments {arguments!r:.80} are not JSON: {error}. {advice}") from None
+    if not isinstance(values, dict):
+        raise UsageError(f"The arguments {values!r:.80} have no names. {advice}")
+    return values
+
+
+def _time(text: str) -> datetime:
+    try:
+        if (moment := datetime.fromisoformat(text)).tzinfo:
+            return moment
+    except ValueError:
+        pass
+    raise UsageError(f"--at={text!r} is not a time with a zone. Write it as in 2030-01-31T06:00:00Z.")

@@ -1,0 +1,77 @@
+"""`towline pause`, `resume`, `interrupt` and `restart`."""
+
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+from towline.cli import output
+from towline.cli.options import NO_REDIS_FLAGS, RedisFlags
+
+if TYPE_CHECKING:
+    from towline.store import Store
+    from towline.store.signals import Signal
+
+Queues = Annotated[list[str], Parameter(help="The queues, as `status` lists them.")]
+
+
+def pause(queues: Queues, /, *, where: RedisFlags = NO_REDIS_FLAGS) -> None:
+    """Stop workers from taking a queue's jobs.
+
+    Running jobs finish, and enqueueing goes on. It holds until `resume`, whatever the Queue's spec says.
+    """
+    from towline.cli.connection import ask
+
+    ask(where, lambda store: _set_paused(store, queues, paused=True))
+
+
+def resume(queues: Queues, /, *, where: RedisFlags = NO_REDIS_FLAGS) -> None:
+    """Undo `pause`."""
+    from towline.cli.connection import ask
+
+    ask(where, lambda store: _set_paused(store, queues, paused=False))
+
+
+def interrupt(*, where: RedisFlags = NO_REDIS_FLAGS) -> None:
+    """Ask every running job to stop at its next checkpoint.
+
+    A job that calls checkpoint() goes back on its queue, and a command gets SIGTERM. Others run on.
+    """
+    output.say(f"Asked the running jobs of {_signal(where, 'interrupt')} to stop at their next checkpoint.")
+
+
+def restart(*, where: RedisFlags = NO_REDIS_FLAGS) -> None:
+    """Have every worker finish its jobs and load the application afresh.
+
+    The pods stay. For a new image, edit the Queue.
+    """
+    output.say(
+        f"Asked {_signal(where, 'restart')} to finish the running jobs and load the application afresh."
+    )
+
+
+async def _set_paused(store: "Store", queues: list[str], *, paused: bool) -> None:
+    from towline import units
+    from towline.cli.overview import known_queues
+    from towline.errors import NotFound
+    from towline.manifests.findings import suggestion
+
+    known = await known_queues(store)
+    for queue in queues:
+        if units.key_name("queue", queue) not in known:
+            # Pausing a misspelt name would seem to work, while the real queue ran on.
+            raise NotFound(f'No job, worker or Queue names a queue "{queue}". {suggestion(queue, known)}')
+    for queue in queues:
+        await store.queues.pause(queue, paused)
+        still = " Its Queue still has suspend: true." if known[queue].suspended and not paused else ""
+        output.say(f"{'Paused' if paused else 'Resumed'} {queue}.{still}")
+
+
+def _signal(where: RedisFlags, signal: "Signal") -> str:
+    """Returns who hears it."""
+    from towline.cli.connection import ask
+
+    async def send(store: "Store") -> int:
+        await store.signals.send(signal)
+        return sum(worker.alive for worker in await store.workers.statuses())
+
+    return output.count(ask(where, send), "worker")

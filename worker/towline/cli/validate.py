@@ -1,0 +1,45 @@
+"""`towline validate`."""
+
+from towline.cli import output
+from towline.cli.exits import Exit
+from towline.cli.options import AsJson, Files, OptionalAppPath
+
+
+def validate(
+    files: Files, /, *, app: OptionalAppPath = None, strict: bool = False, as_json: AsJson = False
+) -> Exit:
+    """Check manifests with no cluster.
+
+    It reads them as kubectl does, and reports all that the API server or the operator would refuse.
+    Exits with 1 if it finds an error.
+
+    Parameters
+    ----------
+    app
+        The application, as in shop.jobs:app. With it, job names and arguments are checked too.
+    strict
+        Exit with 1 on a warning too.
+    """
+    from towline.manifests.review import review
+
+    codecs = None
+    if app is not None:
+        from towline.cli import application
+
+        codecs = application.codecs_of(application.load(app))
+    found = review(files, codecs)
+    warnings = sum(finding.severity == "warning" for finding in found.findings)
+    valid = not (found.errors or (strict and warnings))
+    if as_json:
+        resources = [document.resource for document, _ in found.resources]
+        output.print_json({"valid": valid, "resources": resources, "findings": found.findings})
+    else:
+        for finding in found.findings:
+            output.say(str(finding))
+        verdict = (
+            output.count(found.errors, "error")
+            if found.errors
+            else output.count(len(found.resources), "valid resource")
+        )
+        output.say(verdict + (f", {output.count(warnings, 'warning')}." if warnings else "."))
+    return Exit.OK if valid else Exit.FAILED
