@@ -6,9 +6,10 @@ from towline.manifests import Batch, Chain, Queue, Run, Schedule
 from towline.manifests.resource import GROUP, VERSION
 from towline_operator.control.cache import Cache
 from towline_operator.desired.names import MANAGED, REDIS_SECRET, selector
-from towline_operator.desired.pods import read_pod
+from towline_operator.desired.pods import Pod, read_pod
 from towline_operator.desired.secret import read_secret
-from towline_operator.kube import Json, Kind, Kube
+from towline_operator.kube import NAMESPACES, Json, Kind, Kube
+from towline_operator.settings import Settings
 
 QUEUES = Kind("Queue", GROUP, VERSION, Queue.plural)
 BATCHES = Kind("Batch", GROUP, VERSION, Batch.plural)
@@ -18,7 +19,6 @@ DEPLOYMENTS = Kind("Deployment", "apps", "v1", "deployments", label_selector=sel
 PODS = Kind("Pod", "", "v1", "pods", label_selector=selector(MANAGED))
 SECRETS = Kind("Secret", "", "v1", "secrets", field_selector=f"metadata.name={REDIS_SECRET}")
 EVENTS = Kind("Event", "", "v1", "events")
-NAMESPACES = Kind("Namespace", "", "v1", "namespaces")
 
 
 class Cluster:
@@ -35,7 +35,18 @@ class Cluster:
     def caches(self) -> list[Cache[Any]]:
         return [self.queues, *self.runs, self.schedules, self.deployments, self.pods, self.secrets]
 
+    def pods_of(self, queue: Queue) -> list[Pod]:
+        pods = self.pods.within(queue.metadata.namespace).values()
+        return sorted((pod for pod in pods if pod.queue == queue.metadata.name), key=lambda pod: pod.name)
+
+
+async def installation_of(kube: Kube, settings: Settings) -> str | None:
+    """A name that outlives `helm uninstall`, and that differs between clusters which share a Redis."""
+    namespace = await kube.get(NAMESPACES, None, settings.namespace)
+    return f"{namespace['metadata']['uid']}/{settings.lease}" if namespace else None
+
 
 def _without_bulk(deployment: Json) -> Json:
     metadata = {name: value for name, value in deployment["metadata"].items() if name != "managedFields"}
-    return {"metadata": metadata, "status": deployment.get("status", {})}
+    spec = {"replicas": deployment["spec"]["replicas"]}
+    return {"metadata": metadata, "spec": spec, "status": deployment.get("status", {})}

@@ -6,14 +6,14 @@ towline.dev          queues, schedules              get, list, watch
 towline.dev          batches, chains                get, list, watch, patch, delete
 towline.dev          the status of all four         patch
 apps                 deployments                    get, list, watch, create, patch, delete
-(core)               pods                           list, watch
+(core)               pods                           list, watch, patch
 (core)               secrets                        get, list, watch, create, patch          towline-redis
 (core)               events                         create
-(core)               namespaces                     get                                      its namespace
+(core)               namespaces                     get
 coordination.k8s.io  leases                         get, create, update                      its namespace
 
 Secrets are listed by name and created by server-side apply, so `resourceNames` covers every verb.
-A Role in the operator's namespace covers the last two rows. That namespace's uid names the installation.
+A namespace's uid tells it from an earlier one of its name, and that of the operator's names the installation.
 """
 
 import asyncio
@@ -58,6 +58,9 @@ class Kind:
         return "/".join(("/apis" if self.group else "/api", self.api_version, *scope, self.plural, *rest))
 
 
+NAMESPACES = Kind("Namespace", "", "v1", "namespaces")
+
+
 @dataclass(frozen=True)
 class Listing:
     items: list[Json]
@@ -88,6 +91,10 @@ class NotFound(KubeError):
 
 class Conflict(KubeError):
     """The object changed since it was read."""
+
+
+class Refused(KubeError):
+    """The request is invalid, or RBAC or a policy forbids it. Sending it again will not help."""
 
 
 class Kube:
@@ -219,5 +226,9 @@ def _refusal(status: int, content: bytes) -> KubeError:
         message = json.loads(content)["message"]
     except (ValueError, KeyError):  # A proxy answered, or the path is unknown.
         message = content.decode(errors="replace").strip()
+    refusals = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
+    # Server-side apply reports an unknown or mistyped field as an internal error.
+    if status in refusals or "failed to create typed patch object" in message:
+        return Refused(message, status)
     error_type = {HTTPStatus.NOT_FOUND.value: NotFound, HTTPStatus.CONFLICT.value: Conflict}
     return error_type.get(status, KubeError)(message, status)

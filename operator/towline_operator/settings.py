@@ -27,11 +27,12 @@ class Settings:
     port: int
     kubeconfig: str | None
     redis: ManagedRedis | None
+    watched: frozenset[str] | None  # None for every namespace
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> Self:
         kubeconfig = environment.get("KUBECONFIG") or None
-        if not kubeconfig and "KUBERNETES_SERVICE_HOST" not in environment:
+        if not kubeconfig and not in_pod(environment):
             raise SettingsError("This is not a pod. Set KUBECONFIG to the file of the cluster to operate.")
         return cls(
             namespace=_required(environment, "NAMESPACE", "the namespace that holds the operator's Lease"),
@@ -39,7 +40,12 @@ class Settings:
             port=_port(environment.get(f"{PREFIX}PORT") or "8080"),
             kubeconfig=kubeconfig,
             redis=_managed_redis(environment),
+            watched=frozenset(environment.get(f"{PREFIX}WATCH", "").replace(",", " ").split()) or None,
         )
+
+
+def in_pod(environment: Mapping[str, str]) -> bool:
+    return "KUBERNETES_SERVICE_HOST" in environment
 
 
 def _required(environment: Mapping[str, str], name: str, meaning: str) -> str:

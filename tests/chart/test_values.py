@@ -1,21 +1,12 @@
 import pytest
-import yaml
 
-from dev.chart import CHART, IMAGE, helm_release
-from dev.kubectl import CommandError, Kubectl
+from dev.chart import CHART, IMAGE, rendered
+from dev.kubectl import CommandError
 from dev.tools import ROOT
 
 
-@pytest.fixture
-def offline(tmp_path):
-    kubeconfig = tmp_path / "kubeconfig"
-    kubeconfig.touch()
-    return Kubectl(kubeconfig, "jobs")
-
-
 def render(kubectl, *settings):
-    text = helm_release(kubectl, "template", *(f"--set={setting}" for setting in settings))
-    return {manifest["kind"]: manifest for manifest in yaml.safe_load_all(text)}
+    return {manifest["kind"]: manifest for manifest in rendered(kubectl, *settings)}
 
 
 def environment(workload):
@@ -40,6 +31,52 @@ def test_a_missing_value_is_named(offline, value):
         render(offline, f"{value}=")
 
 
+@pytest.mark.parametrize("setting", ["operator.replica=3", "valkey.enabled=no", "watchNamespaces=shop"])
+def test_the_schema_refuses_a_typo_and_a_wrong_type(offline, setting):
+    with pytest.raises(CommandError, match=setting.partition("=")[0].rpartition(".")[2]):
+        render(offline, setting)
+
+
+def test_the_registry_the_pull_secrets_and_the_placement_reach_the_pods(offline):
+    placement = [
+        "nodeSelector.pool={0}",
+        "tolerations[0].key={0}",
+        "priorityClassName={0}",
+        "podAnnotations.of={0}",
+    ]
+    manifests = render(
+        offline,
+        "imageRegistry=registry.example.com/mirror",
+        "imagePullSecrets[0].name=login",
+        *(f"{part}.{setting.format(part)}" for part in ("operator", "valkey") for setting in placement),
+    )
+
+    for pod, part in [
+        (manifests["Deployment"]["spec"]["template"], "operator"),
+        (manifests["StatefulSet"]["spec"]["template"], "valkey"),
+        (manifests["Pod"], "operator"),
+    ]:
+        spec = pod["spec"]
+        assert spec["containers"][0]["image"].startswith("registry.example.com/mirror/")
+        assert spec["imagePullSecrets"] == [{"name": "login"}]
+        assert (spec["nodeSelector"], spec["tolerations"]) == ({"pool": part}, [{"key": part}])
+        assert spec["priorityClassName"] == part
+    assert manifests["StatefulSet"]["spec"]["template"]["metadata"]["annotations"] == {"of": "valkey"}
+
+
+def test_the_budget_covers_the_operators_pods(offline):
+    manifests = render(offline)
+
+    assert manifests["PodDisruptionBudget"]["spec"]["selector"] == manifests["Deployment"]["spec"]["selector"]
+
+
+def test_with_watched_namespaces_nothing_need_be_cluster_wide(offline):
+    manifests = rendered(offline, "watchNamespaces={shop,jobs}", "installCRDs=false")
+
+    assert {manifest["metadata"].get("namespace") for manifest in manifests} == {"shop", "jobs"}
+    assert not any(manifest["kind"].startswith("Cluster") for manifest in manifests)
+
+
 def test_a_tag_of_digits_stays_as_written(offline):
     pod = render(offline, "image.tag=20270102")["Deployment"]["spec"]["template"]
 
@@ -58,6 +95,7 @@ def test_an_existing_secret_replaces_the_generated_one(offline):
 
     mine = {"secretKeyRef": {"name": "mine", "key": "password"}}
     assert "Secret" not in manifests
+    assert render(offline, "valkey.existingSecret=mine") == manifests  # So a sync changes nothing.
     assert environment(manifests["Deployment"])["TOWLINE_OPERATOR_REDIS_PASSWORD"] == mine
     assert environment(manifests["StatefulSet"])["VALKEYCLI_AUTH"] == mine
 
@@ -65,7 +103,7 @@ def test_an_existing_secret_replaces_the_generated_one(offline):
 def test_without_valkey_the_operator_manages_no_redis(offline):
     manifests = render(offline, "valkey.enabled=false")
 
-    assert manifests.keys().isdisjoint({"Secret", "Service", "StatefulSet"})
+    assert manifests.keys().isdisjoint({"Secret", "StatefulSet"})
     assert environment(manifests["Deployment"]).keys() == {
         "TOWLINE_OPERATOR_NAMESPACE",
         "TOWLINE_OPERATOR_LEASE",

@@ -37,6 +37,13 @@ def kubectl(api_server):
         (queue(template=template(name="app")), "must hold a container named worker"),
         (queue("q" * 64), "metadata.name"),
         (external_queue(template=template()), "spec.app: Invalid value: is required with a template"),
+        (queue(autoscale={}), "spec.autoscale.maxWorkers"),
+        (queue(autoscale={"minWorkers": 3, "maxWorkers": 2}), "must not be less than minWorkers"),
+        (
+            queue(autoscale={"maxWorkers": 2}, database={"secretName": "db"}),
+            "must be 1 or more with database",
+        ),
+        (queue(database={"secretName": "postgresql://db"}), "spec.database.secretName"),
         (batch("b", {"job": "two words"}), "spec.jobs[0].job"),
         (batch("b", {"job": "a", "args": [1]}), "spec.jobs[0].args"),
         (batch("b", {"job": "a", "range": RANGE | {"size": 0}}), "spec.jobs[0].range.size"),

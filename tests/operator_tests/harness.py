@@ -5,6 +5,7 @@ import hashlib
 import json
 import secrets
 import urllib.request
+from contextlib import contextmanager
 from pathlib import Path
 
 import redis
@@ -14,8 +15,9 @@ from dev.kubectl import true_conditions
 from dev.processes import Process, free_port, wait_until
 from dev.servers import Valkey
 from dev.tools import ROOT, script
+from towline.plans import Call, Route
 from towline.records import WorkerInfo
-from towline.store import Store, run_sync
+from towline.store import Offer, Store, run_sync
 
 ADMIN_PASSWORD = "admin p@ss/word"
 
@@ -45,11 +47,24 @@ class Operator(Process):
         return self.answers("/readyz")
 
     def answers(self, path):
-        try:
-            with urllib.request.urlopen(f"http://127.0.0.1:{self.port}{path}", timeout=5):
-                return True
-        except OSError:
-            return False
+        return bool(page(self.port, path))
+
+
+def page(port, path):
+    try:
+        with urllib.request.urlopen(f"http://127.0.0.1:{port}{path}", timeout=5) as response:
+            return response.read().decode()
+    except OSError:
+        return ""
+
+
+@contextmanager
+def stopped(process):
+    process.stop()
+    try:
+        yield
+    finally:
+        process.start()
 
 
 def install(api_server):
@@ -69,6 +84,11 @@ def eventually(check, what):
 def ready(resource):
     conditions = resource["status"]["conditions"]
     return next((condition for condition in conditions if condition["type"] == "Ready"), {})
+
+
+def pod_of(deployment, name):
+    template = deployment["spec"]["template"]
+    return {"apiVersion": "v1", "kind": "Pod", **template, "metadata": template["metadata"] | {"name": name}}
 
 
 def holding(resource):
@@ -129,10 +149,10 @@ class Team:
         secret = self.until("secret/towline-redis")
         return {name: base64.b64decode(value).decode() for name, value in secret["data"].items()}
 
-    def set_secret(self, url, namespace=None):
+    def set_secret(self, url, namespace=None, **more):
         data = {"TOWLINE_URL": url, "TOWLINE_NAMESPACE": self.namespace if namespace is None else namespace}
         secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "towline-redis"}}
-        self.apply(secret | {"stringData": data})
+        self.apply(secret | {"stringData": data | more})
 
     def store(self):
         environment = self.environment()
@@ -151,10 +171,28 @@ class Team:
         deployment = self.until(f"deployment/{queue}-workers")
         return deployment["spec"]["template"]["metadata"]["labels"]["towline.dev/revision"]
 
-    def heartbeat(self, pod, revision, *, taking_jobs=True, queue="imports"):
+    def heartbeat(self, pod, revision, *, queue="imports", retry_after=60, **said):
         """Speak for a worker pod, since this cluster has no node to run one."""
-        info = WorkerInfo(pod, (queue,), pool=queue, revision=revision, taking_jobs=taking_jobs)
-        run_sync(self.store().workers.heartbeat(pod, info, retry_after=60, joining=True))
+        info = WorkerInfo(pod, (queue,), pool=queue, revision=revision, **said)
+        run_sync(self.store().workers.heartbeat(pod, info, retry_after, joining=True))
+
+    def enqueue(self, count=1, *, queue="imports", **route):
+        run_sync(self.store().queues.enqueue([Call("noop", route=Route(queue, **route))] * count))
+
+    def claim(self, pod, *, queue="imports"):
+        (claim,) = run_sync(self.store().workers.exchange(Offer(pod, 1, queues=[queue], wanted=1))).claims
+        return claim
+
+    def begin_deletion(self):
+        """With the next, what the namespace controller would do if this cluster had one."""
+        self.kubectl("delete", "towline,deployments,rolebindings", "--all", "--wait=false")
+        self.kubectl("delete", "namespace", self.namespace, "--wait=false")
+        self.kubectl("delete", "secrets", "--all", "--wait=false")
+
+    def finish_deletion(self):
+        emptied = self.get(f"namespace/{self.namespace}") | {"spec": {"finalizers": []}}
+        path = f"/api/v1/namespaces/{self.namespace}/finalize"
+        self.kubectl("replace", f"--raw={path}", "--filename=-", stdin=json.dumps(emptied))
 
     def journal(self, name):
         path = self.folder / name

@@ -5,7 +5,7 @@ from towline_operator.desired.pool import Limits, limits
 
 
 def pod_template(manifest):
-    return deployment(Queue.model_validate(manifest), "revision")["spec"]["template"]
+    return deployment(Queue.model_validate(manifest), "revision", 1)["spec"]["template"]
 
 
 def test_all_that_the_user_wrote_is_kept():
@@ -38,6 +38,19 @@ def test_all_that_the_user_wrote_is_kept():
     assert worker["securityContext"]["runAsNonRoot"] is False
 
 
+def test_what_the_operator_adds_is_never_there_twice():
+    written = template(
+        args=["--log-format=text"], ports=[{"containerPort": 9797}], env=[{"name": "TOWLINE_DATABASE"}]
+    )
+
+    (plain,) = pod_template(queue())["spec"]["containers"]
+    (worker,) = pod_template(queue(template=written, database={"secretName": "db"}))["spec"]["containers"]
+
+    assert "--log-format=json" in plain["args"]
+    assert [each for each in worker["args"] if "log-format" in each] == ["--log-format=text"]
+    assert len(worker["ports"]) == len(worker["env"]) == 1
+
+
 def test_queues_reach_the_worker_in_order():
     (worker,) = pod_template(queue(queues=["urgent", "bulk"]))["spec"]["containers"]
 
@@ -51,7 +64,7 @@ def test_only_what_the_pods_see_changes_the_revision():
     def revision_of(secret="secret", **spec):
         return revision(Queue.model_validate(queue(**spec)), secret)
 
-    assert revision_of(numWorkers=9, suspend=True, maxPending=5) == revision_of()
+    assert revision_of(numWorkers=9, autoscale={"maxWorkers": 3}, suspend=True, maxPending=5) == revision_of()
     assert (
         len({revision_of(), revision_of("rotated"), revision_of(concurrency=1), revision_of(app="a:b")}) == 4
     )

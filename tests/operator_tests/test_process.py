@@ -8,7 +8,7 @@ import pytest
 
 from dev.tools import script
 from tests.manifests.resources import batch, external_queue, queue
-from tests.operator_tests.harness import Operator, eventually, holding
+from tests.operator_tests.harness import Operator, eventually, holding, page
 from towline_operator.settings import Settings, SettingsError
 
 
@@ -26,6 +26,9 @@ def test_a_standby_does_nothing_until_the_leader_stops(
         team.apply(external_queue())
         team.until_status("queue/imports", "ExternalWorkers")
         assert team.events("imports") == [("Normal", "ExternalWorkers")]
+        assert team.namespace in page(operator.port, "/metrics")
+        assert team.namespace not in page(standby.port, "/metrics")
+        assert "\ntowline_operator_leader 0" in page(standby.port, "/metrics")
 
         stopped_at = time.monotonic()
         operator.stop()
@@ -50,10 +53,14 @@ def test_nothing_is_written_while_nothing_changes(api_server, team):
     def metrics():
         return api_server.kubectl("get", "--raw=/metrics")
 
-    writes = r'\{.*resource="(?:queues|batches|deployments|secrets|events)".*verb="(?:APPLY|PATCH|POST)".*\}'
-    team.apply(queue(), batch())
+    writes = (
+        r'\{.*resource="(?:queues|batches|deployments|pods|secrets|events)".*verb="(?:APPLY|PATCH|POST)".*\}'
+    )
+    team.apply(queue(autoscale={"maxWorkers": 2}), queue("asleep", autoscale={"maxWorkers": 2}), batch())
+    team.until_status("queue/asleep", "ScaledToZero")
     team.until_status("batch/import", "Running")
     team.until_status("queue/imports", waitingJobs=1)
+    eventually(lambda: team.events("imports")[-1] == ("Normal", "WorkersStarting"), "the last Event")
     before = count(writes)
 
     time.sleep(3.5)  # There is no event to wait for: several polls must pass, and write nothing.

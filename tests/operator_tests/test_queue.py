@@ -3,10 +3,11 @@ from datetime import UTC, datetime
 import pytest
 
 from dev.processes import free_port
-from tests.manifests.resources import external_queue, queue, template
-from tests.operator_tests.harness import eventually, holding, ready
+from tests.manifests.resources import batch, external_queue, queue, template
+from tests.operator_tests.harness import eventually, holding, pod_of, ready
 from towline.errors import QueueFull
 from towline.plans import Call, Route
+from towline.records import Trouble
 from towline.store import run_sync
 
 QUEUE = "queue/imports"
@@ -16,12 +17,6 @@ JOB = Call("record", b'{"journal":"ran","value":"once"}', Route("imports"))
 
 def worker_of(deployment):
     return deployment["spec"]["template"]["spec"]["containers"][0]
-
-
-def pod_of(deployment, name):
-    return {"apiVersion": "v1", "kind": "Pod", **deployment["spec"]["template"]} | {
-        "metadata": deployment["spec"]["template"]["metadata"] | {"name": name}
-    }
 
 
 def test_the_deployments_own_command_makes_the_queue_ready(team):
@@ -76,6 +71,17 @@ def test_an_edit_rolls_out_and_is_ready_once_the_old_workers_stop(team):
     team.until_status(QUEUE, "RollingOut", readyWorkers=1)
     team.heartbeat("old", old, taking_jobs=False)
     team.until_status(QUEUE, "WorkersReady")
+
+
+def test_a_batch_waits_for_an_old_pod_that_is_still_loading(team):
+    team.apply(queue())
+    team.apply(pod_of(team.until(DEPLOYMENT), "loading"))
+
+    team.apply(queue(template=template("shop:2")), batch())
+
+    team.until_status("batch/import", "QueueRollingOut")
+    team.kubectl("delete", "pod/loading", "--wait=false")
+    team.until_status("batch/import", "Running")
 
 
 def test_drift_and_deletion_are_undone_and_a_restart_is_kept(team):
@@ -199,6 +205,48 @@ def test_suspend_stops_claims_and_not_enqueues(team):
 
         team.edit(QUEUE, suspend=False)
         eventually(lambda: team.journal("ran") == ["once", "once"], "the jobs")
+
+
+def test_a_pause_shows_and_a_deleted_queue_takes_only_its_own_limits_along(team):
+    team.apply(external_queue(queues=["imports", "bulk"], maxPending=3))
+    queues = team.store().queues
+    run_sync(queues.pause("bulk"))
+
+    paused = team.until_status(QUEUE, "Paused")
+    assert holding(paused) == {"Ready"}
+    assert "towline resume bulk" in ready(paused)["message"]
+
+    team.edit(QUEUE, suspend=True)
+    eventually(lambda: run_sync(queues.statuses())["bulk"].suspended, "the suspension")
+    team.kubectl("delete", QUEUE)
+    eventually(lambda: not any(it.max_pending for it in run_sync(queues.statuses()).values()), "the limits")
+    assert [(it.name, it.paused, it.suspended) for it in run_sync(queues.statuses()).values()] == [
+        ("bulk", True, False)
+    ]
+
+
+def test_trouble_with_the_database_shows_while_the_workers_go_on(team):
+    team.apply(queue(database={"secretName": "shop-db"}))
+    reference = {"secretKeyRef": {"name": "shop-db", "key": "url", "optional": True}}
+    assert worker_of(team.until(DEPLOYMENT))["env"] == [{"name": "TOWLINE_DATABASE", "valueFrom": reference}]
+    cases = [
+        (False, None, "DatabaseSecretMissing", "Stalled", "shop-db or its key url"),
+        (
+            True,
+            Trouble("DatabaseUnreachable", "Start it."),
+            "DatabaseUnreachable",
+            "Reconciling",
+            "Start it.",
+        ),
+        (True, Trouble("DatabaseRefused", "Mend it."), "DatabaseRefused", "Stalled", "Mend it."),
+        (True, None, "WorkersReady", "Ready", ""),
+    ]
+
+    for relays, trouble, reason, condition, cure in cases:
+        team.heartbeat("pod", team.revision(), relays=relays, trouble=trouble)
+        seen = team.until_status(QUEUE, reason, readyWorkers=1)
+        assert holding(seen) == {condition}
+        assert cure in ready(seen)["message"]
 
 
 def test_deleting_it_drains_the_pods_and_keeps_the_jobs(team):

@@ -1,23 +1,12 @@
 """A run is started once and is never mistaken for another, whatever happens to the operator or to Redis."""
 
-from contextlib import contextmanager
-
 from tests.manifests.resources import batch, external_queue, queue
-from tests.operator_tests.harness import eventually, holding, ready
+from tests.operator_tests.harness import eventually, holding, ready, stopped
 from towline.manifests import Batch
 from towline.manifests.runs import plan_of
 from towline.store import run_sync
 
 RUN = "towline.dev/run"
-
-
-@contextmanager
-def stopped(process):
-    process.stop()
-    try:
-        yield
-    finally:
-        process.start()
 
 
 def stamped(manifest, run):

@@ -1,10 +1,13 @@
 import socket
 from urllib.parse import urlsplit
 
+import redis
+
 from dev.processes import free_port
-from dev.servers import Valkey
+from dev.servers import Sentinel, Valkey, private_ca
 from tests.manifests.resources import batch, external_queue, queue
 from tests.operator_tests.harness import ADMIN_PASSWORD, eventually, holding, ready
+from tests.operator_tests.test_batch import record
 from towline.errors import RedisRefused
 from towline.store import Store, run_sync
 
@@ -80,6 +83,40 @@ def test_each_trouble_with_redis_has_its_reason_and_shows_no_password(team, oper
             assert holding(team.until_status(QUEUE, reason)) == {condition}
 
     assert "sesame" not in team.kubectl("get", "queues,events", "--output=yaml") + operator.log.read_text()
+
+
+def test_tls_needs_the_private_ca_in_the_secret(team, tmp_path):
+    authority = private_ca(tmp_path)
+    with Valkey(tmp_path / "own", tls=authority) as own:
+        team.set_secret(own.tls_url)
+        team.apply(external_queue())
+        assert "CERTIFICATE_VERIFY_FAILED" in ready(team.until_status(QUEUE, "RedisUnreachable"))["message"]
+
+        team.set_secret(own.tls_url, TOWLINE_CA="ca.pem")
+        assert "TOWLINE_CA" in ready(team.until_status(QUEUE, "RedisSecretInvalid"))["message"]
+
+        team.set_secret(own.tls_url, TOWLINE_CA=authority.pem)
+        team.apply(batch("import", record("over-tls", "ran")))
+        with team.worker("worker", "jobs:app", "--queue=imports"):
+            team.until_status("batch/import", "Complete")
+
+
+def test_a_batch_is_followed_across_a_failover_by_sentinel(team, tmp_path):
+    with (
+        Valkey(tmp_path / "primary", repl_diskless_sync_delay=0) as primary,
+        Valkey(tmp_path / "replica", replicaof=f"127.0.0.1 {primary.port}") as replica,
+    ):
+        eventually(lambda: redis.from_url(replica.url).info()["master_link_status"] == "up", "the replica")
+        with Sentinel(tmp_path / "sentinel", primary) as sentinel:
+            eventually(sentinel.can_fail_over, "Sentinel to know the replica")
+            team.set_secret(sentinel.url)
+            team.apply(external_queue(), batch("import", record("failed-over", "ran")))
+            team.until_status("batch/import", "Running")
+
+            primary.kill()
+
+            with team.worker("worker", "jobs:app", "--queue=imports"):
+                team.until_status("batch/import", "Complete")
 
 
 def test_a_batch_rides_out_an_outage(team, tmp_path):

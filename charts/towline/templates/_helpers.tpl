@@ -25,6 +25,29 @@ app.kubernetes.io/version: {{ (first .).Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ (first .).Release.Service }}
 {{- end }}
 
+{{/* It takes (list $ IMAGE), where IMAGE has a repository, a tag and a pullPolicy. */}}
+{{- define "towline.image" -}}
+{{- $root := first . }}
+{{- $image := last . }}
+{{- $name := list $root.Values.imageRegistry $image.repository | compact | join "/" -}}
+image: {{ printf "%s:%s" $name ($image.tag | default $root.Chart.AppVersion | toJson | trimAll "\"") | quote }}
+imagePullPolicy: {{ $image.pullPolicy }}
+{{- end }}
+
+{{/* Where a pod runs and how it pulls. It takes (list $ VALUES), with a component's values. */}}
+{{- define "towline.placement" -}}
+{{- $fields := pick (last .) "nodeSelector" "tolerations" "affinity" "priorityClassName" }}
+{{- range $name, $value := set $fields "imagePullSecrets" (first .).Values.imagePullSecrets }}
+{{- if $value }}
+{{ $name }}: {{ toJson $value }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "towline.valkeyUrl" -}}
+redis://{{ include "towline.valkey" . }}.{{ .Release.Namespace }}.svc:6379
+{{- end }}
+
 {{- define "towline.valkeyPassword" -}}
 secretKeyRef:
   name: {{ .Values.valkey.existingSecret | default (include "towline.valkey" .) }}

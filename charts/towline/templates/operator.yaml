@@ -1,5 +1,5 @@
 {{- $operator := list . "operator" }}
-{{- $repository := required "image.repository is empty. Build the Dockerfile, push the image and pass --set image.repository=NAME." .Values.image.repository }}
+{{- $_ := required "image.repository is empty. Build the Dockerfile, push the image and pass --set image.repository=NAME." .Values.image.repository }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -13,10 +13,14 @@ spec:
   template:
     metadata:
       labels: {{- include "towline.labels" $operator | nindent 8 }}
+      {{- with .Values.operator.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
     spec:
       serviceAccountName: {{ include "towline.operator" . }}
       enableServiceLinks: false # A Service named towline-operator would set TOWLINE_OPERATOR_PORT.
       securityContext: {{- include "towline.podSecurity" 65532 | nindent 8 }}
+      {{- include "towline.placement" (list . .Values.operator) | indent 6 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -25,17 +29,20 @@ spec:
             matchLabels: {{- include "towline.selector" $operator | nindent 14 }}
       containers:
         - name: operator
-          image: {{ printf "%s:%v" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
-          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          {{- include "towline.image" (list . .Values.image) | nindent 10 }}
           command: [towline-operator]
           env:
             - name: TOWLINE_OPERATOR_NAMESPACE
               value: {{ .Release.Namespace | quote }}
             - name: TOWLINE_OPERATOR_LEASE
               value: {{ include "towline.name" . }}
+            {{- with .Values.watchNamespaces }}
+            - name: TOWLINE_OPERATOR_WATCH
+              value: {{ join "," . | quote }}
+            {{- end }}
             {{- if .Values.valkey.enabled }}
             - name: TOWLINE_OPERATOR_REDIS_URL
-              value: redis://{{ include "towline.valkey" . }}.{{ .Release.Namespace }}.svc:6379
+              value: {{ include "towline.valkeyUrl" . }}
             - name: TOWLINE_OPERATOR_REDIS_PASSWORD
               valueFrom: {{- include "towline.valkeyPassword" . | nindent 16 }}
             {{- end }}
@@ -57,3 +64,29 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: tmp, emptyDir: {}}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: {{ include "towline.operator" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "towline.labels" $operator | nindent 4 }}
+spec:
+  clusterIP: None # Its name leads to every replica, since only the leader reports on resources.
+  selector: {{- include "towline.selector" $operator | nindent 4 }}
+  ports:
+    - {name: http, port: 8080, targetPort: http}
+{{- if .Values.operator.disruptionBudget }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: {{ include "towline.operator" . }}
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "towline.labels" $operator | nindent 4 }}
+spec:
+  maxUnavailable: 1 # Unlike minAvailable, this lets a node with the only replica drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {{- include "towline.selector" $operator | nindent 6 }}
+{{- end }}

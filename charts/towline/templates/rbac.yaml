@@ -1,16 +1,22 @@
 {{- $name := include "towline.operator" . }}
 {{- $labels := include "towline.labels" (list . "operator") }}
+{{- $subjects := list (dict "kind" "ServiceAccount" "name" $name "namespace" .Release.Namespace) | toJson }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: {{ $name }}
   namespace: {{ .Release.Namespace }}
   labels: {{- $labels | nindent 4 }}
+{{- range $namespace := .Values.watchNamespaces | default (list "") }}
+{{- $kind := empty $namespace | ternary "ClusterRole" "Role" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
+kind: {{ $kind }}
 metadata:
   name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
   labels: {{- $labels | nindent 4 }}
 rules:
   - apiGroups: [towline.dev]
@@ -27,7 +33,7 @@ rules:
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch]
+    verbs: [list, watch, patch] # Before a scale-in, it gives busy pods a deletion cost.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [towline-redis] # It lists by name and creates by server-side apply, so this limits every verb.
@@ -35,20 +41,28 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  {{- if or $namespace $.Values.valkey.enabled }}
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get] # To learn that one was deleted, or created again.
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRoleBinding
+kind: {{ $kind }}Binding
 metadata:
   name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
   labels: {{- $labels | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}}
-subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects: {{ $subjects }}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
-  name: {{ $name }}
+  name: {{ $name }}-lease
   namespace: {{ .Release.Namespace }}
   labels: {{- $labels | nindent 4 }}
 rules:
@@ -66,9 +80,8 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
-  name: {{ $name }}
+  name: {{ $name }}-lease
   namespace: {{ .Release.Namespace }}
   labels: {{- $labels | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
-subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-lease}
+subjects: {{ $subjects }}

@@ -28,16 +28,17 @@ spec:
     metadata:
       # No version label, so that a new Towline does not restart Valkey.
       labels: {{- include "towline.selector" $valkey | nindent 8 }}
+      {{- with .Values.valkey.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext: {{- include "towline.podSecurity" 999 | nindent 8 }}
+      {{- include "towline.placement" (list . .Values.valkey) | indent 6 }}
       containers:
         - name: valkey
-          {{- with .Values.valkey.image }}
-          image: {{ printf "%s:%v" .repository .tag | quote }}
-          imagePullPolicy: {{ .pullPolicy }}
-          {{- end }}
+          {{- include "towline.image" (list . .Values.valkey.image) | nindent 10 }}
           workingDir: /data
           command:
             - sh

@@ -1,7 +1,7 @@
 """The newest known state of every object of one kind."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -34,6 +34,9 @@ class Cache(Generic[T]):
         self._versions: dict[tuple[str, str], int] = {}
         self._subscribers: list[Callable[[Change[T]], None]] = []
 
+    def __iter__(self) -> Iterator[T]:
+        return (value for values in self._values.values() for value in values.values())
+
     def subscribe(self, subscriber: Callable[[Change[T]], None]) -> None:
         self._subscribers.append(subscriber)
 
@@ -64,14 +67,19 @@ class Cache(Generic[T]):
             self._versions[_key(body)] = _version(body)
             self._forget(*_key(body))
 
-    def resync(self, listing: Listing) -> None:
+    def resync(self, listing: Listing, namespace: str | None = None) -> None:
         """Take in a full list. A watch that starts afresh says nothing of what was deleted meanwhile."""
         for body in listing.items:
             self.put(body)
         for key in self._versions.keys() - set(map(_key, listing.items)):
-            if self._versions[key] <= int(listing.resource_version):
+            if namespace in (None, key[0]) and self._versions[key] <= int(listing.resource_version):
                 del self._versions[key]
                 self._forget(*key)
+
+    def keep_only(self, namespaces: frozenset[str]) -> None:
+        for key in [key for key in self._versions if key[0] not in namespaces]:
+            del self._versions[key]
+            self._forget(*key)
 
     def _forget(self, namespace: str, name: str) -> None:
         values = self._values.get(namespace, {})

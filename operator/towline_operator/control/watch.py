@@ -3,44 +3,109 @@
 import asyncio
 import logging
 import threading
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 import kopf
 
 from towline_operator.control.cache import Cache
-from towline_operator.kube import PAGE_SIZE, REQUEST_SECONDS, Credentials, Kube, KubeError
+from towline_operator.kube import (
+    NAMESPACES,
+    PAGE_SIZE,
+    REQUEST_SECONDS,
+    Credentials,
+    Kube,
+    KubeError,
+    Refused,
+)
 
 log = logging.getLogger(__name__)
 
 RESYNC_SECONDS = 300
+# Well within the minute for which kopf puts up with being refused.
+RIGHTS_SECONDS = 5
 
 
 class WatchEnded(Exception):
     """The caches can no longer be trusted."""
 
 
-async def sync(kube: Kube, caches: Sequence[Cache[Any]]) -> None:
-    for cache in caches:
-        cache.resync(await kube.list(cache.kind))
+class Watch:
+    """Of every namespace, or of the named ones for as long as the operator may read them.
+
+    Deleting a namespace deletes the operator's rights in it, and that must not stop the work in the others.
+    """
+
+    def __init__(self, kube: Kube, caches: Sequence[Cache[Any]], named: frozenset[str] | None) -> None:
+        self._kube = kube
+        self._caches = caches
+        self._named = named
+        self._namespaces = named
+
+    async def sync(self) -> None:
+        await self._list(await self._readable())
+
+    async def run(self) -> NoReturn:
+        while True:
+            async with asyncio.TaskGroup() as tasks:
+                watching = tasks.create_task(_watch(self._kube, self._caches, self._namespaces))
+                await self._resync_until_namespaces_change()
+                watching.cancel()
+
+    async def _resync_until_namespaces_change(self) -> None:
+        watched, listed_at = self._namespaces, time.monotonic()
+        while self._namespaces == watched:
+            await asyncio.sleep(RIGHTS_SECONDS)
+            try:
+                readable = await self._readable()
+                if readable != watched or time.monotonic() > listed_at + RESYNC_SECONDS:
+                    await self._list(readable)
+                    listed_at = time.monotonic()
+            except KubeError as error:
+                log.warning("Could not list the watched objects again: %s", error)
+
+    async def _list(self, namespaces: frozenset[str] | None) -> None:
+        for cache in self._caches:
+            if namespaces is None:
+                cache.resync(await self._kube.list(cache.kind))
+                continue
+            for namespace in namespaces:
+                cache.resync(await self._kube.list(cache.kind, namespace), namespace)
+            cache.keep_only(namespaces)
+        for namespace in (self._namespaces or frozenset()).difference(namespaces or ()):
+            log.warning(
+                "The namespace %s is missing or closed. Create it and upgrade the release.", namespace
+            )
+        self._namespaces = namespaces
+
+    async def _readable(self) -> frozenset[str] | None:
+        if self._named is None:
+            return None
+        readable = set()
+        for namespace in self._named:
+            with suppress(Refused):
+                if await self._kube.get(NAMESPACES, None, namespace):
+                    readable.add(namespace)
+        return frozenset(readable)
 
 
-async def resync_now_and_then(kube: Kube, caches: Sequence[Cache[Any]]) -> NoReturn:
-    while True:
-        await asyncio.sleep(RESYNC_SECONDS)
-        try:
-            await sync(kube, caches)
-        except KubeError as error:
-            log.warning("Could not list the watched objects again: %s", error)
-
-
-async def watch(kube: Kube, caches: Sequence[Cache[Any]]) -> NoReturn:
+async def _watch(kube: Kube, caches: Sequence[Cache[Any]], namespaces: frozenset[str] | None) -> None:
     """kopf gets a thread and a loop of its own, or it would take over our signals and cancel our tasks."""
+    if namespaces == frozenset():
+        return
     registry, settings = _configure(kube, caches, asyncio.get_running_loop())
     stop = threading.Event()
     try:
         await asyncio.to_thread(
-            kopf.run, registry=registry, settings=settings, standalone=True, clusterwide=True, stop_flag=stop
+            kopf.run,
+            registry=registry,
+            settings=settings,
+            standalone=True,
+            clusterwide=namespaces is None,
+            namespaces=sorted(namespaces or ()),
+            stop_flag=stop,
         )
     finally:
         stop.set()

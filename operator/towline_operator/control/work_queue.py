@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
@@ -34,6 +35,10 @@ class Key(NamedTuple):
 
 class WorkQueue:
     def __init__(self) -> None:
+        self.working = False
+        self.errors = 0
+        self._backlog: set[Key] = set()  # what was waiting when the work began
+        self._began_at = 0.0
         self._runnable: asyncio.Queue[Key] = asyncio.Queue()
         self._woken: set[Key] = set()
         self._running: set[Key] = set()
@@ -51,6 +56,7 @@ class WorkQueue:
 
     async def run(self) -> NoReturn:
         """Work until cancelled. What was interrupted runs again at the next call."""
+        self.working, self._backlog, self._began_at = True, set(self._woken), time.monotonic()
         try:
             async with asyncio.TaskGroup() as runs:
                 while True:
@@ -58,6 +64,7 @@ class WorkQueue:
                     self._running.add(key)
                     runs.create_task(self._run(key))
         finally:
+            self.working = False
             while self._running:
                 self._woken.add(key := self._running.pop())
                 self._runnable.put_nowait(key)
@@ -69,10 +76,17 @@ class WorkQueue:
             self._woken.remove(key)
             delay = await self._attempt(key)
         self._running.remove(key)
+        self._strike_off(key)
         if key in self._woken:
             self._runnable.put_nowait(key)
         elif delay is not None:
             self._alarms[key] = asyncio.get_running_loop().call_later(delay, self.wake, *key)
+
+    def _strike_off(self, key: Key) -> None:
+        if key in self._backlog:
+            self._backlog.remove(key)
+            if not self._backlog:
+                log.info("Caught up with every resource in %.1f s", time.monotonic() - self._began_at)
 
     async def _attempt(self, key: Key) -> float | None:
         try:
@@ -81,8 +95,10 @@ class WorkQueue:
         except Conflict:
             log.debug("%s acted on an object that has changed since", key)
         except KubeError as error:
+            self.errors += 1
             log.warning("%s failed, and will be retried: %s", key, error)
         except Exception:
+            self.errors += 1
             log.exception("%s failed, and will be retried", key)
         else:
             del self._failures[key]

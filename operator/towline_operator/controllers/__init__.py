@@ -1,28 +1,38 @@
 """Each controller observes, lets `desired` decide, and writes the difference."""
 
+from typing import NoReturn
+
 from towline.manifests import Queue, Run, Schedule
 from towline.manifests.resource import Resource
+from towline_operator.accounts import Accounts
 from towline_operator.cluster import Cluster
 from towline_operator.control.cache import Change
+from towline_operator.control.lease import Work
 from towline_operator.control.work_queue import WorkQueue
 from towline_operator.controllers.poll import Poller
 from towline_operator.controllers.queue import QueueController
+from towline_operator.controllers.reaper import Reaper
 from towline_operator.controllers.report import Reporter
 from towline_operator.controllers.run import RunController
+from towline_operator.controllers.scaler import Scaler
 from towline_operator.controllers.schedule import ScheduleController
 from towline_operator.controllers.sweep import Sweeper
 from towline_operator.controllers.ticker import Ticker
+from towline_operator.controllers.waker import Waker, is_asleep
 from towline_operator.desired.names import queue_of_deployment
 from towline_operator.desired.pods import Pod
 from towline_operator.desired.secret import RedisSecret
 from towline_operator.kube import Json
+from towline_operator.metrics import Metrics
 from towline_operator.tenants import Tenants
 
 
-def connect(cluster: Cluster, tenants: Tenants, work: WorkQueue, installation: str) -> None:
-    """Say which change wakes which controller."""
-    reporter = Reporter(cluster.kube)
-    queues = QueueController(cluster, tenants, reporter).reconcile
+def connect(
+    cluster: Cluster, accounts: Accounts | None, work: WorkQueue, metrics: Metrics, installation: str
+) -> Work:
+    """Say which change wakes which controller, and return what the leader runs."""
+    tenants, reporter, scaler = Tenants(cluster, accounts), Reporter(cluster.kube), Scaler(cluster)
+    queues = QueueController(cluster, tenants, reporter, scaler).reconcile
     reconcilers = {
         "Queue": queues,
         "Schedule": ScheduleController(cluster, tenants, reporter, installation).reconcile,
@@ -33,16 +43,22 @@ def connect(cluster: Cluster, tenants: Tenants, work: WorkQueue, installation: s
     }
     ticker = Ticker(cluster, tenants, installation)
     sweep = Sweeper(cluster, tenants, installation).sweep
+    reaper = accounts and Reaper(accounts, tenants, work)
 
     def wake(resource: Resource) -> None:
         work.wake(reconcilers[resource.kind], resource.metadata.namespace, resource.metadata.name)
 
-    poll = Poller(cluster, tenants, wake).poll
+    poll = Poller(cluster, tenants, metrics, wake).poll
+    look_for_work = Waker(cluster, tenants, wake).look
 
     def on_queue(change: Change[Queue]) -> None:
         wake(change.value)
         if change.deleted or change.value.metadata.generation != change.value.status.observed_generation:
             work.wake(poll, change.namespace)
+        if change.deleted:
+            work.wake(sweep, change.namespace)
+        elif is_asleep(change.value):
+            work.wake(look_for_work, change.namespace)
 
     def on_run(change: Change[Run] | Change[Schedule]) -> None:
         wake(change.value)
@@ -66,6 +82,14 @@ def connect(cluster: Cluster, tenants: Tenants, work: WorkQueue, installation: s
         for cache in (cluster.queues, *cluster.runs, cluster.schedules):
             for resource in cache.within(change.namespace).values():
                 wake(resource)
+        if reaper and change.deleted:
+            work.wake(reaper.reap, change.namespace)
+
+    async def lead() -> NoReturn:
+        scaler.forget_all()  # Another replica may have scaled the pools since this one last led.
+        if reaper:
+            work.wake(reaper.survey, "")
+        await work.run()
 
     cluster.queues.subscribe(on_queue)
     for cache in cluster.runs:
@@ -74,3 +98,4 @@ def connect(cluster: Cluster, tenants: Tenants, work: WorkQueue, installation: s
     cluster.deployments.subscribe(on_deployment)
     cluster.pods.subscribe(on_pod)
     cluster.secrets.subscribe(on_secret)
+    return lead

@@ -4,7 +4,7 @@ It keeps the queues' limits set, does the store's chores, and wakes each resourc
 """
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 
 from towline import records
@@ -15,22 +15,29 @@ from towline_operator.cluster import Cluster
 from towline_operator.desired import pool, run
 from towline_operator.desired.blocked import Blocked
 from towline_operator.desired.names import REDIS_SECRET
+from towline_operator.metrics import Metrics
 from towline_operator.tenants import Tenants, snapshot
 
 POLL_SECONDS = 1
 CHORES_SECONDS = 0.05
 
+Views = dict[str, object]  # by uid, a value that changes whenever the resource's status might
+
 
 class Poller:
-    def __init__(self, cluster: Cluster, tenants: Tenants, wake: Callable[[Resource], None]) -> None:
+    def __init__(
+        self, cluster: Cluster, tenants: Tenants, metrics: Metrics, wake: Callable[[Resource], None]
+    ) -> None:
+        self._metrics = metrics
         self._cluster = cluster
         self._tenants = tenants
         self._wake = wake
-        self._last_seen: dict[str, dict[str, object]] = {}
+        self._last_seen: dict[str, Views] = {}
 
     async def poll(self, namespace: str, _: str) -> float | None:
         if self._cluster.secrets.get(namespace, REDIS_SECRET) is None:
             self._last_seen.pop(namespace, None)
+            self._metrics.note_queues(namespace, {})
             await self._tenants.forget(namespace)
             return None
         queues = list(self._cluster.queues.within(namespace).values())
@@ -41,12 +48,17 @@ class Poller:
         try:
             async with self._tenants.store(namespace) as store:
                 chores_due = await store.tidy()
-                views = await _observe(store, queues, runs, schedules)
+                found = await _keep_limits(store, queues)
+                views = _queue_views(queues, found)
+                views |= await _run_views(store, runs, self._mark_of_pools(namespace, queues, found))
+                views |= await _schedule_views(store, schedules, hash(frozenset(found.queues)))
+            self._metrics.note_queues(namespace, found.queues)
         except Blocked as blocked:
             chores_due = False
+            self._metrics.note_queues(namespace, {})
             views = {resource.metadata.uid: blocked.verdict.reason for resource in resources}
 
-        last_seen, seen = self._last_seen.get(namespace, {}), dict[str, object]()
+        last_seen, seen = self._last_seen.get(namespace, {}), Views()
         for resource in resources:
             metadata = resource.metadata
             # The version counts too: a status may have caught a state that came and went between two polls.
@@ -56,37 +68,49 @@ class Poller:
         self._last_seen[namespace] = seen
         return CHORES_SECONDS if chores_due else POLL_SECONDS
 
+    def _mark_of_pools(self, namespace: str, queues: list[Queue], found: pool.Snapshot) -> int:
+        """A hash, so that comparing it for each run costs the same however many pools there are."""
+        editions = [(queue.metadata.uid, queue.metadata.generation) for queue in queues]
+        pods = self._cluster.pods.within(namespace).values()
+        return hash(
+            (
+                frozenset(editions),
+                frozenset((pod.queue, pod.revision) for pod in pods if not pod.leaving),
+                frozenset((worker.pool, worker.revision) for worker in found.workers),
+            )
+        )
 
-async def _observe(
-    store: Store, queues: list[Queue], runs: list[Run], schedules: list[Schedule]
-) -> dict[str, object]:
-    """By uid, a value that changes whenever the resource's status might."""
-    limits = pool.limits(queues)
-    seen = await snapshot(store, list(limits))
-    await _configure(store, limits, seen.queues)
-    groups = await store.groups.statuses([run.run_id(each) for each in runs])
-    timetables = await store.schedules.statuses([schedule.metadata.uid for schedule in schedules])
 
-    views: dict[str, object] = {}
+async def _keep_limits(store: Store, queues: list[Queue]) -> pool.Snapshot:
+    wanted = pool.limits(queues)
+    seen = await snapshot(store, list(wanted))
+    for name, limits in wanted.items():
+        if pool.Limits(seen.queues[name].max_pending or 0, seen.queues[name].suspended) != limits:
+            await store.queues.configure(name, max_pending=limits.max_pending, suspended=limits.suspended)
+    return seen
+
+
+def _queue_views(queues: list[Queue], seen: pool.Snapshot) -> Views:
+    views = Views()
     for queue in queues:
-        counts = [_timeless(seen.queues[name]) for name in queue.served_queues]
-        views[queue.metadata.uid] = counts, pool.workers_of(queue, seen.workers), seen.eviction_policy
-    pools = [(queue.metadata.uid, queue.metadata.generation) for queue in queues], seen.workers
-    for each in runs:
-        waiting = each.status.holds("Reconciling")
-        views[each.metadata.uid] = groups.get(run.run_id(each)), pools if waiting else None
-    served = set(limits)
-    for schedule in schedules:
-        views[schedule.metadata.uid] = timetables.get(schedule.metadata.uid), served
+        workers = pool.workers_of(queue, seen.workers)
+        busy = queue.spec.autoscale and [worker.pod in seen.claims for worker in workers]
+        counts = list(map(_timeless, seen.served_by(queue)))
+        views[queue.metadata.uid] = counts, workers, busy, seen.eviction_policy
     return views
 
 
-async def _configure(
-    store: Store, wanted: Mapping[str, pool.Limits], statuses: Mapping[str, records.QueueStatus]
-) -> None:
-    for name, limits in wanted.items():
-        if (statuses[name].max_pending, statuses[name].suspended) != (limits.max_pending, limits.suspended):
-            await store.queues.configure(name, max_pending=limits.max_pending, suspended=limits.suspended)
+async def _run_views(store: Store, runs: list[Run], pools: int) -> Views:
+    groups = await store.groups.statuses([run.run_id(each) for each in runs])
+    return {
+        each.metadata.uid: (groups.get(run.run_id(each)), pools if run.may_await_pools(each) else None)
+        for each in runs
+    }
+
+
+async def _schedule_views(store: Store, schedules: list[Schedule], served: int) -> Views:
+    timetables = await store.schedules.statuses([schedule.metadata.uid for schedule in schedules])
+    return {each.metadata.uid: (timetables.get(each.metadata.uid), served) for each in schedules}
 
 
 def _timeless(status: records.QueueStatus) -> object:

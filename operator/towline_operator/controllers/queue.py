@@ -1,17 +1,18 @@
 """Keeps a Queue's Deployment as it should be, and its status true."""
 
 from datetime import UTC, datetime
-from http import HTTPStatus
 
 from towline.manifests import Queue
-from towline.manifests.conditions import reconciling, stalled
+from towline.manifests.conditions import Verdict, reconciling, stalled
 from towline_operator.cluster import DEPLOYMENTS, Cluster
 from towline_operator.controllers.report import Reporter
+from towline_operator.controllers.scaler import Scaler
 from towline_operator.desired import deployment as desired
 from towline_operator.desired.blocked import Blocked
 from towline_operator.desired.names import deployment_name, digest
-from towline_operator.desired.pool import Pool, blocked_status, observed_status
-from towline_operator.kube import Json, KubeError
+from towline_operator.desired.pool import Pool, Snapshot
+from towline_operator.desired.queue import blocked_status, observed_status
+from towline_operator.kube import Json, Refused
 from towline_operator.tenants import Tenants, snapshot
 
 # Nothing announces that a foreign Deployment has gone, or that an admission policy has changed.
@@ -19,10 +20,11 @@ BLOCKED_SECONDS = 10
 
 
 class QueueController:
-    def __init__(self, cluster: Cluster, tenants: Tenants, reporter: Reporter) -> None:
+    def __init__(self, cluster: Cluster, tenants: Tenants, reporter: Reporter, scaler: Scaler) -> None:
         self._cluster = cluster
         self._tenants = tenants
         self._reporter = reporter
+        self._scaler = scaler
         self._applied: dict[tuple[str, str], str] = {}
 
     async def reconcile(self, namespace: str, name: str) -> float | None:
@@ -30,34 +32,47 @@ class QueueController:
         queue = queues.get(namespace, name)
         if queue is None or queue.metadata.deletion_timestamp:
             self._applied.pop((namespace, name), None)
+            self._scaler.forget(namespace, name)
             return None
+        seen, pool = await self._look(queue), Pool()
         try:
-            pool = await self._keep_pool(queue)
-            async with self._tenants.store(namespace) as store:
-                seen = await snapshot(store, queue.served_queues)
+            pool, again = await self._keep_pool(queue, seen if isinstance(seen, Snapshot) else None)
         except Blocked as blocked:
-            status = blocked_status(queue, blocked.verdict, datetime.now(UTC))
-            return await self._reporter.report(queues, queue, status) or BLOCKED_SECONDS
-        return await self._reporter.report(
-            queues, queue, observed_status(queue, pool, seen, datetime.now(UTC))
-        )
+            seen = blocked.verdict
+        if isinstance(seen, Snapshot):
+            status = observed_status(queue, pool, seen, datetime.now(UTC))
+        else:
+            status, again = blocked_status(queue, pool, seen, datetime.now(UTC)), BLOCKED_SECONDS
+        return await self._reporter.report(queues, queue, status) or again
 
-    async def _keep_pool(self, queue: Queue) -> Pool:
+    async def _look(self, queue: Queue) -> Snapshot | Verdict:
+        """It does not raise, because an edit must reach the Deployment while Redis is away."""
+        try:
+            async with self._tenants.store(queue.metadata.namespace) as store:
+                return await snapshot(store, queue.served_queues)
+        except Blocked as blocked:
+            return blocked.verdict
+
+    async def _keep_pool(self, queue: Queue, seen: Snapshot | None) -> tuple[Pool, float | None]:
         namespace, name = queue.metadata.namespace, queue.metadata.name
-        cached = self._cluster.deployments.get(namespace, deployment_name(name))
+        deployment = self._cluster.deployments.get(namespace, deployment_name(name))
+        owned = deployment if deployment and _owner(deployment).get("uid") == queue.metadata.uid else None
         if queue.spec.template is None:
-            if cached and _owner(cached).get("uid") == queue.metadata.uid:
-                await self._cluster.kube.delete(DEPLOYMENTS, cached)
-            return Pool()
+            self._scaler.forget(namespace, name)
+            if owned:
+                await self._cluster.kube.delete(DEPLOYMENTS, owned)
+            return Pool(), None
 
+        pods, current = self._cluster.pods_of(queue), owned["spec"]["replicas"] if owned else 0
+        replicas, again = self._scaler.decide(queue, current, pods, seen)
+        if seen and 0 < replicas < current:
+            await self._scaler.spare_busy_pods(namespace, pods, seen)
         revision = desired.revision(queue, (await self._tenants.secret(namespace)).digest)
-        wanted = desired.deployment(queue, revision)
-        deployment = cached
-        if cached is None or self._applied.get((namespace, name)) != _fingerprint(wanted, cached):
+        wanted = desired.deployment(queue, revision, replicas)
+        if deployment is None or self._applied.get((namespace, name)) != _fingerprint(wanted, deployment):
             deployment = await self._apply(queue, wanted)
             self._applied[namespace, name] = _fingerprint(wanted, deployment)
-        pods = sorted(self._cluster.pods.within(namespace).items())
-        return Pool(revision, deployment, [pod for _, pod in pods if pod.queue == name])
+        return Pool(revision, deployment, pods, replicas), again
 
     async def _apply(self, queue: Queue, wanted: Json) -> Json:
         kube = self._cluster.kube
@@ -65,9 +80,7 @@ class QueueController:
             _check_owned(live, queue)
         try:
             deployment = await kube.apply(DEPLOYMENTS, wanted)
-        except KubeError as error:
-            if not _is_refusal(error):
-                raise
+        except Refused as error:
             message = f"The Deployment is refused. Correct spec.template, or the policy in the way: {error}"
             raise Blocked(stalled("DeploymentRefused", message)) from error
         self._cluster.deployments.put(deployment)
@@ -97,9 +110,3 @@ def _check_owned(deployment: Json, queue: Queue) -> None:
         raise Blocked(reconciling("RollingOut", message))
     message = f"The Deployment {name} exists, and this Queue does not own it. Delete it, or rename the Queue."
     raise Blocked(stalled("DeploymentNotOwned", message))
-
-
-def _is_refusal(error: KubeError) -> bool:
-    refusals = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
-    # Server-side apply reports an unknown or mistyped field as an internal error.
-    return error.status in refusals or "failed to create typed patch object" in str(error)

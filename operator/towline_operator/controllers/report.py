@@ -58,6 +58,12 @@ class Reporter:
             metadata.name,
             ready.reason,
             ready.message,
+            extra={
+                "kind": resource.kind,
+                "namespace": metadata.namespace,
+                "resource": metadata.name,
+                "reason": ready.reason,
+            },
         )
         try:
             await self._kube.create(EVENTS, _event(resource, ready, warning=warning))

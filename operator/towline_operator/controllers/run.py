@@ -20,7 +20,7 @@ from towline_operator.desired import deployment, pool, run, seal
 from towline_operator.desired.blocked import Blocked
 from towline_operator.desired.owner import Owner
 from towline_operator.kube import NotFound
-from towline_operator.tenants import Tenants, workers_taking_jobs
+from towline_operator.tenants import Tenants
 
 # Not every obstacle announces its end: a full Redis does not.
 BLOCKED_SECONDS = 10
@@ -83,9 +83,8 @@ class RunController:
     async def _reserve(self, resource: Run) -> None:
         if resource.spec.cancel:
             raise Blocked(CANCELLED)
-        plan = _plan(
-            resource
-        )  # A spec that can never run should fail now, and not after waiting for a Queue.
+        # A spec that can never run should fail now, and not after waiting for a Queue.
+        plan = _plan(resource)
         async with self._tenants.store(resource.metadata.namespace) as store:
             await self._check_queues(resource, plan, store)
             await store.groups.reserve(
@@ -138,10 +137,11 @@ class RunController:
         serving = await self._queues_serving(namespace, names)
         if verdict := pool.unserved(names, serving, namespace):
             raise Blocked(verdict)
-        secret, workers = await self._tenants.secret(namespace), await workers_taking_jobs(store)
+        secret = await self._tenants.secret(namespace)
+        workers = pool.taking_jobs(await store.workers.statuses())
         for queue in serving:
-            if queue.spec.template and pool.outdated(
-                queue, deployment.revision(queue, secret.digest), workers
+            if queue.spec.template and pool.may_run_old_code(
+                queue, deployment.revision(queue, secret.digest), workers, self._cluster.pods_of(queue)
             ):
                 message = f"It starts once the old pods of the Queue {queue.metadata.name} stop taking jobs."
                 raise Blocked(reconciling("QueueRollingOut", message))
@@ -151,6 +151,8 @@ class RunController:
         cached = self._cluster.queues.within(namespace)
         candidates = sorted(name for name, queue in cached.items() if names.intersection(queue.served_queues))
         bodies = [await self._cluster.kube.get(QUEUES, namespace, name) for name in candidates]
+        for body in filter(None, bodies):
+            self._cluster.queues.put(body)  # Or a pool at zero could wake with its old template.
         return [Queue.model_validate(body) for body in bodies if body]
 
     def _owner(self, resource: Run) -> str:

@@ -1,11 +1,12 @@
-"""Discards the runs and schedules whose resource is gone. So deleting never waits for the operator."""
+"""Discards the runs, schedules and limits whose resource is gone. So a deletion never has to wait."""
 
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 
 from towline.manifests import Run, Schedule
+from towline.store import Store
 from towline_operator.cluster import Cluster
-from towline_operator.desired import run
+from towline_operator.desired import pool, run
 from towline_operator.desired.blocked import Blocked
 from towline_operator.desired.names import REDIS_SECRET
 from towline_operator.desired.owner import Owner
@@ -31,6 +32,7 @@ class Sweeper:
             async with self._tenants.store(namespace) as store:
                 await self._sweep(namespace, await store.groups.owners(), store.groups.discard)
                 await self._sweep(namespace, await store.schedules.owners(), store.schedules.discard)
+                await self._lift_limits(namespace, store)
         except Blocked:
             return BLOCKED_SECONDS
         return SWEEP_SECONDS
@@ -43,6 +45,11 @@ class Sweeper:
             if await self._is_orphan(namespace, stored_id, owner):
                 log.info("%s %s/%s is gone: discarding it in Redis", owner.kind, namespace, owner.name)
                 await discard(stored_id)
+
+    async def _lift_limits(self, namespace: str, store: Store) -> None:
+        statuses, workers = await store.queues.statuses(), pool.taking_jobs(await store.workers.statuses())
+        for name in pool.left_behind(statuses, self._cluster.queues.within(namespace).values(), workers):
+            await store.queues.configure(name)
 
     async def _is_orphan(self, namespace: str, stored_id: str, owner: Owner) -> bool:
         cache = self._caches.get(owner.kind)

@@ -15,6 +15,8 @@ from towline_operator.desired.names import (
 from towline_operator.kube import Json
 
 PROBE_PORT = 9797
+PORT_NAME = "towline"
+DATABASE_VARIABLE = "TOWLINE_DATABASE"
 STATE_VOLUME = "towline-state"
 STATE_DIR = "/run/towline"
 # After its drain, a worker needs a moment to hand back the jobs that are left.
@@ -30,7 +32,7 @@ def revision(queue: Queue, secret_digest: str) -> str:
     return digest([_pod_template(queue, revision=""), secret_digest])
 
 
-def deployment(queue: Queue, revision: str) -> Json:
+def deployment(queue: Queue, revision: str, replicas: int) -> Json:
     metadata = queue.metadata
     owner = {"apiVersion": queue.api_version, "kind": queue.kind, "name": metadata.name, "uid": metadata.uid}
     return {
@@ -41,7 +43,7 @@ def deployment(queue: Queue, revision: str) -> Json:
             "ownerReferences": [owner | {"controller": True}],
         },
         "spec": {
-            "replicas": queue.spec.num_workers,
+            "replicas": replicas,
             "selector": {"matchLabels": pod_selector(queue)},
             "template": _pod_template(queue, revision),
         },
@@ -60,8 +62,15 @@ def _pod_template(queue: Queue, revision: str) -> Json:
 
     worker = next(container for container in pod["containers"] if container["name"] == WORKER_CONTAINER)
     worker.setdefault("command", ["towline"])
-    worker["args"] = _arguments(queue, revision) + (worker.get("args") or [])
+    own = worker.get("args") or []
+    log_format = [] if any(str(each).startswith("--log-format") for each in own) else ["--log-format=json"]
+    worker["args"] = [*_arguments(queue, revision), *log_format, *own]
     _append(worker, "envFrom", {"secretRef": {"name": REDIS_SECRET}})
+    if database := queue.spec.database:
+        # Optional, so that a missing Secret holds up only the table's jobs.
+        reference = {"name": database.secret_name, "key": database.key, "optional": True}
+        _replace(worker, "env", "name", {"name": DATABASE_VARIABLE, "valueFrom": {"secretKeyRef": reference}})
+    _replace(worker, "ports", "containerPort", {"name": PORT_NAME, "containerPort": PROBE_PORT})
     _append(worker, "volumeMounts", {"name": STATE_VOLUME, "mountPath": STATE_DIR})
     worker.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
     worker.setdefault("readinessProbe", _probe("/readyz", period_seconds=2))
@@ -116,3 +125,11 @@ def _restricted(of_container: Json | None, of_pod: Json | None) -> Json:
 
 def _append(parent: Json, field: str, item: Json) -> None:
     parent[field] = [*(parent.get(field) or []), item]
+
+
+def _replace(parent: Json, field: str, key: str, item: Json) -> None:
+    """Appends in place of any item with the same key, since server-side apply refuses duplicates."""
+    others = [
+        each for each in parent.get(field) or [] if not isinstance(each, dict) or each.get(key) != item[key]
+    ]
+    parent[field] = [*others, item]

@@ -1,4 +1,4 @@
-"""What a worker pod's status says about why it is not taking jobs."""
+"""A worker pod, and what its status says about why it is not taking jobs."""
 
 from dataclasses import dataclass
 
@@ -7,6 +7,7 @@ from towline.manifests.queue import WORKER_CONTAINER
 from towline_operator.desired.names import QUEUE_LABEL, REVISION_LABEL
 from towline_operator.kube import Json
 
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 APP_FAILED_EXIT_CODE = 3
 IMAGE_REASONS = {"ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull"}
 CONFIGURATION_REASONS = {"CreateContainerConfigError", "CreateContainerError"}
@@ -14,16 +15,26 @@ CONFIGURATION_REASONS = {"CreateContainerConfigError", "CreateContainerError"}
 
 @dataclass(frozen=True)
 class Pod:
+    name: str
     queue: str
     revision: str
+    leaving: bool  # it is being deleted, or was evicted
+    deletion_cost: str
     trouble: Verdict | None
 
 
 def read_pod(body: Json) -> Pod:
-    labels = body["metadata"].get("labels", {})
-    leaving = "deletionTimestamp" in body["metadata"]
-    trouble = None if leaving else _trouble(body["metadata"]["name"], body.get("status", {}))
-    return Pod(labels.get(QUEUE_LABEL, ""), labels.get(REVISION_LABEL, ""), trouble)
+    metadata, status = body["metadata"], body.get("status", {})
+    labels = metadata.get("labels", {})
+    leaving = "deletionTimestamp" in metadata or status.get("phase") in ("Succeeded", "Failed")
+    return Pod(
+        name=metadata["name"],
+        queue=labels.get(QUEUE_LABEL, ""),
+        revision=labels.get(REVISION_LABEL, ""),
+        leaving=leaving,
+        deletion_cost=metadata.get("annotations", {}).get(DELETION_COST, "0"),
+        trouble=None if leaving else _trouble(metadata["name"], status),
+    )
 
 
 def _trouble(pod: str, status: Json) -> Verdict | None:

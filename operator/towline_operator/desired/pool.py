@@ -1,21 +1,15 @@
-"""A Queue's pool of workers as observed, and what it says of the Queue and of the runs that wait for it."""
+"""A Queue's pool of workers as observed, and what it means for the runs that wait for it."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from typing import Self
 
 from towline import records
 from towline.manifests import Queue
-from towline.manifests.conditions import Verdict, conditions, ready, reconciling, stalled
-from towline.manifests.queue import QueueStatus
-from towline_operator.desired.deployment import pod_selector
-from towline_operator.desired.names import deployment_name, selector
+from towline.manifests.conditions import Verdict, reconciling
 from towline_operator.desired.pods import Pod
 from towline_operator.kube import Json
-
-MOST_UNKNOWN_JOBS = 20
-# The oldest job's time is worked out from its age, so it wobbles by the length of a round trip.
-WOBBLE = timedelta(seconds=2)
 
 
 @dataclass(frozen=True)
@@ -26,11 +20,28 @@ class Limits:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """What Redis says of some queues, and of the workers that are taking jobs."""
+    """What Redis says of some queues, and of the namespace's live workers."""
 
     queues: Mapping[str, records.QueueStatus]
-    workers: Sequence[records.WorkerInfo]
+    workers: Sequence[records.WorkerInfo]  # those that are taking jobs
+    claims: Mapping[str, int]  # by pod, for those that hold any
     eviction_policy: str | None
+
+    @classmethod
+    def of(
+        cls,
+        queues: Mapping[str, records.QueueStatus],
+        workers: Sequence[records.WorkerStatus],
+        eviction_policy: str | None,
+    ) -> Self:
+        claims = Counter[str]()
+        for worker in workers:
+            if worker.alive and worker.claims:
+                claims[worker.info.pod] += worker.claims
+        return cls(queues, taking_jobs(workers), claims, eviction_policy)
+
+    def served_by(self, queue: Queue) -> list[records.QueueStatus]:
+        return [self.queues[name] for name in queue.served_queues]
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,7 @@ class Pool:
     revision: str | None = None
     deployment: Json | None = None
     pods: Sequence[Pod] = ()
+    wanted: int | None = None
 
 
 def limits(queues: Iterable[Queue]) -> dict[str, Limits]:
@@ -55,15 +67,39 @@ def limits(queues: Iterable[Queue]) -> dict[str, Limits]:
     return strictest
 
 
+def left_behind(
+    statuses: Mapping[str, records.QueueStatus],
+    queues: Iterable[Queue],
+    workers: Iterable[records.WorkerInfo],
+) -> set[str]:
+    """Queues that still have the limits of a Queue that no longer serves them.
+
+    They are kept until its pods stop, or those of a suspended Queue would take jobs on their way out.
+    """
+    configured = {name for name, status in statuses.items() if status.max_pending is not None}
+    return configured.difference(limits(queues), *(worker.queues for worker in workers if worker.pool))
+
+
+def taking_jobs(workers: Iterable[records.WorkerStatus]) -> list[records.WorkerInfo]:
+    return [worker.info for worker in workers if worker.alive and worker.info.taking_jobs]
+
+
 def workers_of(queue: Queue, workers: Iterable[records.WorkerInfo]) -> list[records.WorkerInfo]:
     if queue.spec.template is None:
         return [worker for worker in workers if set(worker.queues) & set(queue.served_queues)]
     return [worker for worker in workers if worker.pool == queue.metadata.name]
 
 
-def outdated(queue: Queue, revision: str | None, workers: Iterable[records.WorkerInfo]) -> int:
-    """How many workers of an earlier template are taking jobs."""
-    return sum(revision not in (None, worker.revision) for worker in workers_of(queue, workers))
+def busy_pods(pods: Iterable[Pod], snapshot: Snapshot) -> list[Pod]:
+    return [pod for pod in pods if pod.name in snapshot.claims and not pod.leaving]
+
+
+def may_run_old_code(
+    queue: Queue, revision: str, workers: Iterable[records.WorkerInfo], pods: Iterable[Pod]
+) -> bool:
+    """An old pod that is still loading has no heartbeat yet, and may take a job at any moment."""
+    revisions = {worker.revision for worker in workers_of(queue, workers)}
+    return bool(revisions.union(pod.revision for pod in pods if not pod.leaving) - {revision})
 
 
 def unserved(names: set[str], queues: Iterable[Queue], namespace: str) -> Verdict | None:
@@ -73,85 +109,3 @@ def unserved(names: set[str], queues: Iterable[Queue], namespace: str) -> Verdic
     return reconciling(
         "QueueNotFound", f"No Queue in the namespace {namespace} serves {missing}. Create one."
     )
-
-
-def observed_status(queue: Queue, pool: Pool, snapshot: Snapshot, now: datetime) -> QueueStatus:
-    served = [snapshot.queues[name] for name in queue.served_queues]
-    old_workers = outdated(queue, pool.revision, snapshot.workers)
-    ready_workers = len(workers_of(queue, snapshot.workers)) - old_workers
-    verdict = _eviction(snapshot) or _judge(queue, pool, ready_workers, old_workers)
-    return QueueStatus(
-        observed_generation=queue.metadata.generation,
-        conditions=conditions(queue, verdict, now),
-        workers=(pool.deployment or {}).get("status", {}).get("replicas", 0),
-        ready_workers=ready_workers,
-        selector=selector(pod_selector(queue)),
-        waiting_jobs=sum(status.runnable for status in served),
-        delayed_jobs=sum(status.delayed for status in served),
-        running_jobs=sum(status.running for status in served),
-        failed_jobs=sum(status.failed for status in served),
-        oldest_job_time=_oldest_job_time(served, queue.status.oldest_job_time, now),
-        unknown_jobs=sorted({name for status in served for name in status.unknown_jobs})[:MOST_UNKNOWN_JOBS],
-    )
-
-
-def blocked_status(queue: Queue, verdict: Verdict, now: datetime) -> QueueStatus:
-    """The job counts are left out: old ones would pass for current."""
-    return QueueStatus(
-        observed_generation=queue.metadata.generation,
-        conditions=conditions(queue, verdict, now),
-        workers=queue.status.workers,
-        selector=selector(pod_selector(queue)),
-    )
-
-
-def _eviction(snapshot: Snapshot) -> Verdict | None:
-    if snapshot.eviction_policy is None:
-        return None
-    return stalled(
-        "RedisEvictsKeys",
-        f"Redis has maxmemory-policy {snapshot.eviction_policy}, so it deletes jobs when it is full. "
-        "Set the policy to noeviction.",
-    )
-
-
-def _judge(queue: Queue, pool: Pool, ready_workers: int, old_workers: int) -> Verdict:
-    wanted = 0 if queue.spec.template is None else queue.spec.num_workers
-    if ready_workers < wanted and (trouble := _trouble(pool)):
-        return trouble
-    if old_workers:
-        return reconciling("RollingOut", f"Workers of an earlier template still take jobs: {old_workers}.")
-    if ready_workers < wanted:
-        return reconciling(
-            "WorkersStarting",
-            f"Workers taking jobs: {ready_workers} of {wanted}. If this lasts, see "
-            f"`kubectl logs deployment/{deployment_name(queue.metadata.name)}`.",
-        )
-    if queue.spec.suspend:
-        return ready("Suspended", "Workers take no jobs. Set spec.suspend to false to resume.")
-    if queue.spec.template is None:
-        return ready("ExternalWorkers", "There is no spec.template, so the workers run elsewhere.")
-    if not wanted:
-        return ready("ScaledToZero", "No worker is wanted, so jobs wait. Raise spec.numWorkers to run them.")
-    return ready("WorkersReady", "The workers are taking jobs.")
-
-
-def _trouble(pool: Pool) -> Verdict | None:
-    for condition in (pool.deployment or {}).get("status", {}).get("conditions", []):
-        if condition["type"] == "ReplicaFailure" and condition["status"] == "True":
-            return stalled(
-                "PodsRefused",
-                "The cluster refuses the worker pods. Correct spec.template, or the quota or the policy "
-                f"in the way: {condition.get('message', '')}",
-            )
-    return next((pod.trouble for pod in pool.pods if pod.revision == pool.revision and pod.trouble), None)
-
-
-def _oldest_job_time(
-    served: Iterable[records.QueueStatus], reported: datetime | None, now: datetime
-) -> datetime | None:
-    ages = [status.oldest_age for status in served if status.oldest_age is not None]
-    if not ages:
-        return None
-    since = (now - timedelta(seconds=max(ages))).replace(microsecond=0)
-    return reported if reported and abs(since - reported) <= WOBBLE else since

@@ -27,6 +27,11 @@ def wants_retry(resource: Run, acted_on: int | None) -> bool:
     return not resource.spec.cancel and resource.spec.retry_generation > (acted_on or 0)
 
 
+def may_await_pools(resource: Run) -> bool:
+    waiting = resource.status.condition("Reconciling")
+    return waiting is not None and waiting.status == "True" and waiting.reason != "Running"
+
+
 def is_settled(resource: Run) -> bool:
     """Its outcome is reported, and nobody has asked for another."""
     status = resource.status

@@ -4,27 +4,32 @@ import base64
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, urlsplit
 
+from towline.errors import RedisError, RedisRefused, RedisUnavailable
+from towline.manifests.conditions import Verdict, reconciling, stalled
 from towline_operator.desired.names import MANAGED, REDIS_SECRET, digest
 from towline_operator.kube import Json
 
 URL_KEY = "TOWLINE_URL"
 NAMESPACE_KEY = "TOWLINE_NAMESPACE"
+CA_KEY = "TOWLINE_CA"
 
 
 @dataclass(frozen=True)
 class RedisSecret:
     url: str = field(repr=False)
     namespace: str
+    ca: str | None = field(repr=False)
     digest: str
 
 
 def read_secret(body: Json) -> RedisSecret:
     data = body.get("data") or {}
-    url, namespace = (
-        base64.b64decode(data.get(key, "")).decode(errors="replace") for key in (URL_KEY, NAMESPACE_KEY)
+    url, namespace, ca = (
+        base64.b64decode(data.get(key, "")).decode(errors="replace")
+        for key in (URL_KEY, NAMESPACE_KEY, CA_KEY)
     )
     # The digest reaches pod labels. The uid salts it, so nobody can test guesses at the password there.
-    return RedisSecret(url.strip(), namespace, digest([body["metadata"]["uid"], data]))
+    return RedisSecret(url.strip(), namespace, ca or None, digest([body["metadata"]["uid"], data]))
 
 
 def secret(namespace: str, url: str) -> Json:
@@ -50,3 +55,11 @@ def password_on(server_url: str, namespace: str, url: str) -> str | None:
     parts = urlsplit(url)
     own = parts.username == user_of(namespace) and parts.netloc.endswith(f"@{urlsplit(server_url).netloc}")
     return unquote(parts.password) if own and parts.password else None
+
+
+def explain(error: RedisError) -> Verdict:
+    if isinstance(error, RedisUnavailable):
+        return reconciling("RedisUnreachable", f"{error} The operator keeps trying.")
+    if isinstance(error, RedisRefused):
+        return stalled("RedisPasswordRefused", f"{error} It comes from the Secret {REDIS_SECRET}.")
+    return stalled("RedisError", str(error))

@@ -11,6 +11,7 @@ from towline.manifests.resource import Column, Model, QueueName, Resource, Rule,
 WORKER_CONTAINER = "worker"
 
 DAY_SECONDS = 24 * 60 * 60
+MOST_WORKERS = 10_000
 
 
 class Container(Model):
@@ -63,6 +64,35 @@ class Command(Model):
     """How many attempts may end in a non-zero exit or a timeout."""
 
 
+class Autoscale(Model):
+    """A pod for every `concurrency` jobs that are due or running. With this, numWorkers is not used."""
+
+    rules = (
+        Rule(
+            "self.minWorkers <= self.maxWorkers",
+            lambda it: it.min_workers <= it.max_workers,
+            ".maxWorkers",
+            "must not be less than minWorkers",
+        ),
+    )
+
+    min_workers: int = Field(default=0, ge=0, le=MOST_WORKERS)
+    """The fewest pods. With 0, the first job after a quiet time waits for a pod to start."""
+    max_workers: int = Field(ge=1, le=MOST_WORKERS)
+    """The most pods."""
+    idle_seconds: int = Field(default=60, ge=1, le=7 * DAY_SECONDS)
+    """A pod stays for this long after it was last needed."""
+
+
+class Database(Model):
+    """Where the workers find the URL of a SQL database, whose outbox table they also take jobs from."""
+
+    secret_name: str = Field(max_length=253, pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$")
+    """A Secret in the Queue's namespace."""
+    key: str = Field(default="url", max_length=253, pattern=r"^[A-Za-z0-9._-]+$")
+    """The key in it that holds a SQLAlchemy URL."""
+
+
 class QueueSpec(Model):
     """The workers that are wanted, and the limits of the queues that they serve."""
 
@@ -79,6 +109,12 @@ class QueueSpec(Model):
             ".commands",
             "each name is a job's name: use up to 200 letters, digits, '_', '.', ':', '/' and '-'",
         ),
+        Rule(
+            "!has(self.database) || !has(self.autoscale) || self.autoscale.minWorkers > 0",
+            lambda it: it.database is None or it.autoscale is None or it.autoscale.min_workers > 0,
+            ".autoscale.minWorkers",
+            "must be 1 or more with database: only workers read the table, so no row could wake the pool",
+        ),
     )
 
     app: str | None = Field(default=None, max_length=253, pattern=r"^[A-Za-z_][\w.]*:[A-Za-z_]\w*$")
@@ -89,8 +125,9 @@ class QueueSpec(Model):
         default=None, min_length=1, max_length=32, json_schema_extra={"x-kubernetes-list-type": "set"}
     )
     """The queues that the workers serve, most urgent first. The default is the Queue's own name."""
-    num_workers: int = Field(default=1, ge=0, le=10_000)
-    """How many worker pods run. `kubectl scale` sets it."""
+    num_workers: int = Field(default=1, ge=0, le=MOST_WORKERS)
+    """How many worker pods run, unless there is autoscale. `kubectl scale` sets it."""
+    autoscale: Autoscale | None = None
     concurrency: int = Field(default=8, ge=1, le=10_000)
     """How many jobs one pod runs at once."""
     retry_after_seconds: int = Field(default=15, ge=2, le=DAY_SECONDS)
@@ -105,11 +142,14 @@ class QueueSpec(Model):
     """Workers take no new jobs while this is true. Enqueueing goes on."""
     commands: dict[str, Command] | None = Field(default=None, min_length=1, max_length=100)
     """Programs in the worker's image that run as jobs, by job name."""
+    database: Database | None = None
 
 
 class QueueStatus(Status):
     """What the operator last saw of the workers and their queues."""
 
+    wanted_workers: int | None = None
+    """How many worker pods should exist, by numWorkers or by autoscale."""
     workers: int = 0
     """How many worker pods exist."""
     ready_workers: int = 0
@@ -138,7 +178,7 @@ class Queue(Resource):
     scale = Scale(wanted=".spec.numWorkers", actual=".status.workers", selector=".status.selector")
     columns = (
         Column("Status", ready("reason")),
-        Column("Wanted", ".spec.numWorkers", "integer"),
+        Column("Wanted", ".status.wantedWorkers", "integer"),
         Column("Ready", ".status.readyWorkers", "integer"),
         Column("Waiting", ".status.waitingJobs", "integer"),
         Column("Running", ".status.runningJobs", "integer"),

@@ -31,7 +31,7 @@ spec:
       priority: 0
     - name: Wanted
       type: integer
-      jsonPath: .spec.numWorkers
+      jsonPath: .status.wantedWorkers
       priority: 0
     - name: Ready
       type: integer
@@ -128,6 +128,9 @@ spec:
                     observedGeneration:
                       description: The metadata.generation that the answer is about.
                       type: integer
+              wantedWorkers:
+                description: How many worker pods should exist, by numWorkers or by autoscale.
+                type: integer
               workers:
                 description: How many worker pods exist.
                 default: 0
@@ -173,6 +176,9 @@ spec:
               message: 'each name is a job''s name: use up to 200 letters, digits, ''_'', ''.'', '':'', ''/'' and
                 ''-'''
               rule: '!has(self.commands) || self.commands.all(name, name.matches(''^[A-Za-z0-9_.:/-]{1,200}$''))'
+            - fieldPath: .autoscale.minWorkers
+              message: 'must be 1 or more with database: only workers read the table, so no row could wake the pool'
+              rule: '!has(self.database) || !has(self.autoscale) || self.autoscale.minWorkers > 0'
             properties:
               app:
                 description: The towline.App that the workers load, as module:attribute; for example shop.jobs:app.
@@ -247,11 +253,39 @@ spec:
                   pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                   type: string
               numWorkers:
-                description: How many worker pods run. `kubectl scale` sets it.
+                description: How many worker pods run, unless there is autoscale. `kubectl scale` sets it.
                 default: 1
                 maximum: 10000
                 minimum: 0
                 type: integer
+              autoscale:
+                description: A pod for every `concurrency` jobs that are due or running. With this, numWorkers is
+                  not used.
+                required:
+                - maxWorkers
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .maxWorkers
+                  message: must not be less than minWorkers
+                  rule: self.minWorkers <= self.maxWorkers
+                properties:
+                  minWorkers:
+                    description: The fewest pods. With 0, the first job after a quiet time waits for a pod to start.
+                    default: 0
+                    maximum: 10000
+                    minimum: 0
+                    type: integer
+                  maxWorkers:
+                    description: The most pods.
+                    maximum: 10000
+                    minimum: 1
+                    type: integer
+                  idleSeconds:
+                    description: A pod stays for this long after it was last needed.
+                    default: 60
+                    maximum: 604800
+                    minimum: 1
+                    type: integer
               concurrency:
                 description: How many jobs one pod runs at once.
                 default: 8
@@ -318,3 +352,21 @@ spec:
                       maximum: 1000
                       minimum: 1
                       type: integer
+              database:
+                description: Where the workers find the URL of a SQL database, whose outbox table they also take
+                  jobs from.
+                required:
+                - secretName
+                type: object
+                properties:
+                  secretName:
+                    description: A Secret in the Queue's namespace.
+                    maxLength: 253
+                    pattern: ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$
+                    type: string
+                  key:
+                    description: The key in it that holds a SQLAlchemy URL.
+                    default: url
+                    maxLength: 253
+                    pattern: ^[A-Za-z0-9._-]+$
+                    type: string

@@ -1,0 +1,139 @@
+"""A Queue's status."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+
+from towline import records
+from towline.manifests import Queue
+from towline.manifests.conditions import Verdict, conditions, ready, reconciling, stalled
+from towline.manifests.queue import QueueStatus
+from towline_operator.desired.deployment import pod_selector
+from towline_operator.desired.names import deployment_name, selector
+from towline_operator.desired.pool import Pool, Snapshot, workers_of
+
+MOST_UNKNOWN_JOBS = 20
+# The oldest job's time is worked out from its age, so it wobbles by the length of a round trip.
+WOBBLE = timedelta(seconds=2)
+
+
+def observed_status(queue: Queue, pool: Pool, snapshot: Snapshot, now: datetime) -> QueueStatus:
+    served, workers = snapshot.served_by(queue), workers_of(queue, snapshot.workers)
+    current = [worker for worker in workers if pool.revision in (None, worker.revision)]
+    verdict = (
+        _eviction(snapshot)
+        or (_pod_trouble(pool) if len(current) < (pool.wanted or 0) else None)
+        or _worker_trouble(queue, current)
+        or _on_its_way(queue, pool, len(current), len(workers) - len(current))
+        or _stopped(queue, served)
+        or _at_rest(queue, pool)
+    )
+    return QueueStatus(
+        observed_generation=queue.metadata.generation,
+        conditions=conditions(queue, verdict, now),
+        wanted_workers=pool.wanted,
+        workers=(pool.deployment or {}).get("status", {}).get("replicas", 0),
+        ready_workers=len(current),
+        selector=selector(pod_selector(queue)),
+        waiting_jobs=sum(status.runnable for status in served),
+        delayed_jobs=sum(status.delayed for status in served),
+        running_jobs=sum(status.running for status in served),
+        failed_jobs=sum(status.failed for status in served),
+        oldest_job_time=_oldest_job_time(served, queue.status.oldest_job_time, now),
+        unknown_jobs=sorted({name for status in served for name in status.unknown_jobs})[:MOST_UNKNOWN_JOBS],
+    )
+
+
+def blocked_status(queue: Queue, pool: Pool, verdict: Verdict, now: datetime) -> QueueStatus:
+    """The job counts are left out: old ones would pass for current."""
+    return QueueStatus(
+        observed_generation=queue.metadata.generation,
+        conditions=conditions(queue, verdict, now),
+        wanted_workers=pool.wanted,
+        workers=queue.status.workers,
+        selector=selector(pod_selector(queue)),
+    )
+
+
+def _eviction(snapshot: Snapshot) -> Verdict | None:
+    if snapshot.eviction_policy is None:
+        return None
+    return stalled(
+        "RedisEvictsKeys",
+        f"Redis has maxmemory-policy {snapshot.eviction_policy}, so it deletes jobs when it is full. "
+        "Set the policy to noeviction.",
+    )
+
+
+def _pod_trouble(pool: Pool) -> Verdict | None:
+    for condition in (pool.deployment or {}).get("status", {}).get("conditions", []):
+        if condition["type"] == "ReplicaFailure" and condition["status"] == "True":
+            return stalled(
+                "PodsRefused",
+                "The cluster refuses the worker pods. Correct spec.template, or the quota or the policy "
+                f"in the way: {condition.get('message', '')}",
+            )
+    return next((pod.trouble for pod in pool.pods if pod.revision == pool.revision and pod.trouble), None)
+
+
+def _worker_trouble(queue: Queue, workers: Sequence[records.WorkerInfo]) -> Verdict | None:
+    """What keeps workers from a part of their work, although they run their jobs."""
+    database = queue.spec.database
+    # The operator may not read that Secret, so it goes by what the workers were given.
+    if database and queue.spec.template and not all(worker.relays for worker in workers):
+        return stalled(
+            "DatabaseSecretMissing",
+            f"The Secret {database.secret_name} or its key {database.key} was missing when a worker started, "
+            "so it takes no jobs from the SQL table. Create it with the database's URL, then run "
+            f"`kubectl rollout restart deployment/{deployment_name(queue.metadata.name)}`.",
+        )
+    trouble = min((worker.trouble for worker in workers if worker.trouble), default=None)
+    if trouble is None:
+        return None
+    reason = trouble.reason if re.fullmatch("[A-Za-z]{1,63}", trouble.reason) else "WorkerTrouble"
+    return (reconciling if reason.endswith("Unreachable") else stalled)(reason, trouble.message)
+
+
+def _on_its_way(queue: Queue, pool: Pool, ready_workers: int, old_workers: int) -> Verdict | None:
+    if old_workers:
+        return reconciling("RollingOut", f"Workers of an earlier template still take jobs: {old_workers}.")
+    enough = pool.wanted or 0
+    if queue.spec.autoscale:  # A pool that works stays Ready while it grows, or every burst would show.
+        enough = min(enough, max(1, queue.spec.autoscale.min_workers))
+    if ready_workers >= enough:
+        return None
+    return reconciling(
+        "WorkersStarting",
+        f"Workers taking jobs: {ready_workers} of {pool.wanted}. If this lasts, see "
+        f"`kubectl logs deployment/{deployment_name(queue.metadata.name)}`.",
+    )
+
+
+def _stopped(queue: Queue, served: Iterable[records.QueueStatus]) -> Verdict | None:
+    if queue.spec.suspend:
+        return ready("Suspended", "Workers take no jobs. Set spec.suspend to false to resume.")
+    if paused := [status.name for status in served if status.paused]:
+        return ready(
+            "Paused", f"Workers take no jobs from {', '.join(paused)}. Run `towline resume {paused[0]}`."
+        )
+    return None
+
+
+def _at_rest(queue: Queue, pool: Pool) -> Verdict:
+    if queue.spec.template is None:
+        return ready("ExternalWorkers", "There is no spec.template, so the workers run elsewhere.")
+    if pool.wanted:
+        return ready("WorkersReady", "The workers are taking jobs.")
+    if queue.spec.autoscale:
+        return ready("ScaledToZero", "There is no work. The next job that is due starts a worker.")
+    return ready("ScaledToZero", "No worker is wanted, so jobs wait. Raise spec.numWorkers to run them.")
+
+
+def _oldest_job_time(
+    served: Iterable[records.QueueStatus], reported: datetime | None, now: datetime
+) -> datetime | None:
+    ages = [status.oldest_age for status in served if status.oldest_age is not None]
+    if not ages:
+        return None
+    since = (now - timedelta(seconds=max(ages))).replace(microsecond=0)
+    return reported if reported and abs(since - reported) <= WOBBLE else since
