@@ -63,6 +63,23 @@ def test_a_failure_gives_the_operators_status_and_the_traceback(towline, write):
     assert ran() == [1, "catch"]
 
 
+def test_short_jobs_run_in_order_and_none_after_the_failure_that_cancels_them(towline, write):
+    def numbered(first, last):
+        return {"job": "record", "each": [{"value": number} for number in range(first, last)]}
+
+    jobs = numbered(0, 100), reject("stop"), numbered(100, 200)
+
+    assert "100 succeeded, 1 failed, 100 skipped" in towline(*RUN, write(batch("b", *jobs))).out
+    assert "200 succeeded, 1 failed" in towline(*RUN, write(batch("b", *jobs, allowFailures=True))).out
+    assert ran() == [*range(100), *range(200)]
+
+
+def test_duplicates_of_a_unique_job_all_run(towline, write):
+    duplicates = {"job": "reindex", "each": [{"product_id": 7}] * 5}
+
+    assert towline(*RUN, write(batch("b", {"job": "noop", "each": [{}] * 8}, duplicates))).code == 0
+
+
 def test_it_waits_out_backoffs(towline, write):
     assert towline(*RUN, write(batch("b", {"job": "flaky"}))).code == 0
     assert ran() == [1, 2, 3]
@@ -79,11 +96,7 @@ def test_jobs_that_enqueue_stay_in_memory_and_past_its_limit(towline, write, app
 
 
 def test_a_batch_may_list_more_than_memory_holds(towline, write):
-    many = {"job": "noop", "each": [{}] * 1100}
-
-    status = towline(*RUN, "--json", write(batch("b", reject("stop"), many))).json[0]["status"]
-
-    assert status["skippedJobs"] == 1100
+    assert "1,100 succeeded" in towline(*RUN, write(batch("b", {"job": "noop", "each": [{}] * 1100}))).out
 
 
 def test_on_a_redis_it_takes_no_other_jobs_and_leaves_nothing(towline, write, valkey):
@@ -159,6 +172,7 @@ def test_an_application_that_does_not_load_or_start_gives_its_place(towline, wri
 
 def test_a_terminal_shows_progress_and_ctrl_c_ends_it_quietly(write):
     file = write(batch("b", {"job": "noop"}, {"job": "block"}))
+    Path("valkey").mkdir()  # must not be imported
 
     with Terminal() as terminal, started(*RUN, file, stderr=terminal.device) as process:
         terminal.wait_for("1/2")

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,12 +10,13 @@ from datetime import UTC, datetime
 
 from towline import logs, wire
 from towline.app import App
-from towline.cli import application, output
+from towline.cli import application, local_drain, output
 from towline.cli.progress import Progress
 from towline.client import MEMORY_MAX_PENDING
 from towline.commands import Command
 from towline.context import log_facts
 from towline.errors import RedisError, TowlineError
+from towline.execution.drain import Drain
 from towline.manifests import Queue, Run
 from towline.manifests.review import unknown_job
 from towline.manifests.run_status import CANCELLED, RunStatus, run_conditions, status_of
@@ -30,16 +32,15 @@ REDRAW_SECONDS = 0.2
 def sandboxed(path: str, url: str) -> Iterator[App]:
     """The environment changes too, for what the application enqueues on import, and for subprocesses."""
     namespace = f"run-{wire.new_id()}"
+    # Before the working directory joins the path: fakeredis would take a folder `valkey` there for a package.
+    Store.open(url, namespace)
     os.environ.update(TOWLINE_URL=url, TOWLINE_NAMESPACE=namespace)
     app = application.load(path)
     app.client.redirect(url, namespace)
     if app.client.blocking.address.in_memory and app.client.limit == MEMORY_MAX_PENDING:
         app.client.limit = None
-    try:
+    with contextlib.closing(app), contextlib.redirect_stdout(sys.stderr):  # the status alone is the output
         yield app
-    finally:
-        with application.users_code("The application does not shut down"):
-            app.close()
 
 
 def define_commands(app: App, queues: Iterable[Queue]) -> None:
@@ -61,7 +62,8 @@ def run_to_end(app: App, runs: Sequence[Run]) -> list[Run]:
             run_sync(store.groups.fill(run_id, plan_of(by_id[run_id])))
         with _drawing(store, by_id):
             logs.configure(facts=log_facts)  # only now, so that the log scrolls above the bars
-            _drain_until_finished(app, started)
+            with local_drain.started(app) as drain:
+                _drain_until_finished(app, drain, started)
         _mention_other_jobs(store, started)
         return _with_status(store, by_id)
 
@@ -72,11 +74,10 @@ def _discard(store: Store, run_id: str) -> None:
             run_sync(store.groups.discard(run_id))
 
 
-def _drain_until_finished(app: App, run_ids: Sequence[str]) -> None:
+def _drain_until_finished(app: App, drain: Drain, run_ids: Sequence[str]) -> None:
     store = app.client.blocking
     while True:
-        with application.users_code("The application does not start"):
-            app.drain()
+        drain.run()
         queues = run_sync(store.queues.statuses()).values()
         for name in (name for queue in queues for name in queue.unknown_jobs):
             raise TowlineError(unknown_job(name, application.codecs_of(app)))
