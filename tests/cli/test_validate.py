@@ -124,6 +124,7 @@ def test_it_reads_folders_lists_and_standard_input_and_passes_over_other_kinds(t
     [
         ("{zip: 01234}", "kubectl reads 01234 as 668"),
         ("{id: 123456789012345678901}", "as 123456789012345680000"),
+        ("{path:a.csv}", "space after the colon"),
         ("{n: 1}", 'reads the key n as "false"'),
         ("{a: 1, a: 2}", '"a" is given twice'),
         (f"{{a: {'x' * 300_000}}}", "--server-side"),

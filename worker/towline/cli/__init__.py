@@ -48,8 +48,6 @@ _register()
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code = execute(sys.argv[1:])
         sys.stdout.flush()
@@ -60,6 +58,8 @@ def main() -> None:
 
 
 def execute(arguments: Sequence[str]) -> Exit:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a locale that lacks a user's letters
     try:
         return Exit(cli(options.shared_flags_last(arguments)) or 0)
     except cyclopts.CycloptsError as error:

@@ -18,6 +18,14 @@ DEEPEST = 200
 
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _SEPARATOR = re.compile(r"^---[ \t\r]*(?:#.*)?$", re.MULTILINE)
+_LONE_CARRIAGE_RETURN = re.compile(r"\r(?!\n)")
+_LIKELY_CAUSES = {
+    "```": "Remove the Markdown code fence.",
+    "\xa0": "Replace the no-break space, as copied from a web page, with a plain one.",
+    "\t": "Indent with spaces, not tabs.",
+    "{{": "If it is a template, render it first.",
+}
+_GENERAL_ADVICE = "Check the indentation and the quotes, here and just above."
 _TAG = "tag:yaml.org,2002:"
 _TAGGED_TYPES: dict[str | None, tuple[type, ...]] = {
     f"{_TAG}bool": (bool,),
@@ -118,6 +126,10 @@ class _YamlReader:
             if isinstance(event, yaml.DocumentStartEvent):
                 if event.explicit:
                     self._note_line((), event)
+                    if _LONE_CARRIAGE_RETURN.search(self._text):
+                        raise _Unreadable(
+                            (), "kubectl finds no more documents in lines that end in CR. Use LF."
+                        )
                     raise _Unreadable((), 'kubectl needs "---" alone on its line. Move the rest to the next.')
                 first = next(self._events)
                 self._note_line((), first)
@@ -128,12 +140,8 @@ class _YamlReader:
         lines = self._text.split("\n")
         index = min(mark.line if mark else 0, len(lines) - 1)
         self.document.lines[()] = self._first_line + index
-        if "\t" in lines[index]:
-            advice = "Indent with spaces, not tabs."
-        elif "{{" in lines[index]:
-            advice = "If it is a template, render it first."
-        else:
-            advice = "Check the indentation and the quotes, here and just above."
+        nearby = lines[index] + lines[index - 1] if index else lines[0]
+        advice = next((advice for sign, advice in _LIKELY_CAUSES.items() if sign in nearby), _GENERAL_ADVICE)
         cause = " ".join(filter(None, (error.problem, error.context)))
         self.remarks.append(((), f"This is not YAML: {cause}. {advice}", "error"))
 
@@ -187,6 +195,11 @@ class _YamlReader:
                 self.remarks.append(((*path, key), _given_twice(key), "warning"))
             written.add(key)
             fields[key] = self._value(next(self._events), (*path, key))
+            if fields[key] is None and ":" in key and not getattr(event, "style", None):
+                warning = (
+                    "kubectl reads all of this as a key with no value. Put a plain space after the colon."
+                )
+                self.remarks.append(((*path, key), warning, "warning"))
         return fields
 
     def _merged(self, path: FieldPath) -> dict[str, Any]:
