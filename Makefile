@@ -1,9 +1,11 @@
 PYTHON ?= python3
+# The tests start hundreds of Python processes, which should not each compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 VENV := .venv/.installed
 LOCK := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate pyproject.toml --extra operator --extra sql
 
-.PHONY: help demo test e2e bench chaos lint format crds lock
+.PHONY: help demo test test-redis e2e bench chaos lint format crds lock
 
 help: ## List these targets
 	@sed -n 's/^\([a-z0-9]*\):.*## /\1\t/p' Makefile
@@ -12,7 +14,13 @@ demo: $(VENV) ## Import a CSV through a local API server, Valkey, the operator a
 	@$(BIN)/python -m dev.demo
 
 test: $(VENV) ## Run the unit and integration tests on real servers; ARGS go to pytest
-	$(BIN)/pytest --numprocesses=4 --dist=worksteal --ignore=tests/e2e $(ARGS)
+	$(BIN)/pytest --numprocesses=4 --dist=loadgroup --ignore=tests/e2e $(ARGS)
+
+test-redis: $(VENV) ## Run the store's tests on Redis 7.0, Redis 8 and a Redis Cluster too
+	for server in redis-7.0 redis-8 redis-cluster; do \
+	  STORE_SERVER=$$server MACHINE_RUNS=40 $(BIN)/pytest --quiet --numprocesses=3 \
+	    tests/runtime/behaviour tests/runtime/store tests/runtime/worker/test_running.py $(ARGS) || exit; \
+	done
 
 e2e: $(VENV) ## Test the image and the chart on real pods: in kind, or on E2E_KUBECONFIG
 	$(BIN)/pytest tests/e2e --timeout=600 $(ARGS)
@@ -46,5 +54,5 @@ $(BIN)/uv:
 	$(BIN)/pip install --quiet --constraint requirements/dev.txt uv
 
 $(VENV): pyproject.toml requirements/dev.txt | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python .venv --requirements requirements/dev.txt --editable .
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --requirements requirements/dev.txt --editable .
 	@touch $@

@@ -45,13 +45,13 @@ def bullmq() -> Contestant:
 
 @cache
 def bullmq_python() -> Contestant:
-    produce: list[str | Path] = [_python_environment("bullmq-python") / "python", "bullmq_python_jobs.py"]
+    produce: list[str | Path] = [python_environment("bullmq-python") / "python", "bullmq_python_jobs.py"]
     return Contestant(produce, [*produce, "work", CONCURRENCY])
 
 
 @cache
 def celery() -> Contestant:
-    scripts = _python_environment("celery")
+    scripts = python_environment("celery")
     options = [
         "--pool=solo",
         "--concurrency=1",
@@ -67,12 +67,12 @@ def celery() -> Contestant:
 
 @cache
 def dramatiq() -> Contestant:
-    return Contestant(produce=[_python_environment("dramatiq") / "python", "dramatiq_jobs.py"])
+    return Contestant(produce=[python_environment("dramatiq") / "python", "dramatiq_jobs.py"])
 
 
 @cache
 def taskiq() -> Contestant:
-    scripts = _python_environment("taskiq")
+    scripts = python_environment("taskiq")
     options = ["--workers=1", f"--max-async-tasks={CONCURRENCY}", "--log-level=WARNING"]
     return Contestant(
         produce=[scripts / "python", "taskiq_jobs.py"],
@@ -88,7 +88,7 @@ def _towline(module: str, concurrency: str) -> Contestant:
     )
 
 
-def _python_environment(peer: str) -> Path:
+def python_environment(peer: str) -> Path:
     """Install a peer for the interpreter that runs Towline, and return its folder of scripts."""
     home = TOOLS / "peers" / peer
     uv: list[str | Path] = [script("uv"), "--quiet"]

@@ -15,7 +15,7 @@ from typing import Self
 import sqlalchemy as sa
 
 from dev.processes import STOP_SECONDS, Process, free_port
-from dev.tools import PINS, _install, program
+from dev.tools import PINS, install, program
 
 UNPRIVILEGED = "nobody"
 
@@ -93,7 +93,7 @@ class SqlServer(Process):
         if subprocess.run([*self._as_user, "test", "-x", installed]).returncode == 0:
             return installed
         prefix = self._folder / "programs"  # A copy would not do: the programs hold their own paths.
-        asyncio.run(_install("==".join(PINS[self.program_name]), prefix))
+        asyncio.run(install("==".join(PINS[self.program_name]), prefix))
         return prefix / "bin" / self.program_name
 
 

@@ -5,14 +5,17 @@ import secrets
 import socket
 import ssl
 import urllib.request
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import redis
 import trustme
+from redis.crc import REDIS_CLUSTER_HASH_SLOTS
 
 from dev.kubectl import Kubectl
-from dev.processes import Process, free_port
+from dev.processes import Process, free_port, wait_until
 from dev.tools import program
 
 
@@ -79,6 +82,34 @@ class Sentinel(Valkey):
         with redis.Redis("127.0.0.1", self.port) as client:
             replicas = client.sentinel_slaves("jobs")
         return any(each["flags"] == "slave" and each["master-link-status"] == "ok" for each in replicas)
+
+
+class RedisCluster(ExitStack):
+    """A primary for each folder. The slots are dealt out to them in turn."""
+
+    def __init__(self, folders: Sequence[Path], **options: str | Path) -> None:
+        super().__init__()
+        self._bus_ports = [free_port() for _ in folders]
+        self.nodes = [
+            Valkey(folder, server=program("redis-server"), cluster_enabled="yes", cluster_port=bus, **options)
+            for folder, bus in zip(folders, self._bus_ports, strict=True)
+        ]
+
+    def __enter__(self) -> Self:
+        try:
+            clients = [redis.Redis.from_url(self.enter_context(node).url) for node in self.nodes]
+            for index, client in enumerate(clients):
+                client.execute_command(
+                    "CLUSTER ADDSLOTS", *range(index, REDIS_CLUSTER_HASH_SLOTS, len(clients))
+                )
+                client.execute_command("CLUSTER MEET", "127.0.0.1", self.nodes[0].port, self._bus_ports[0])
+            wait_until(
+                lambda: all(each.cluster("INFO")["cluster_state"] == "ok" for each in clients), "a cluster"
+            )
+        except BaseException:
+            self.close()
+            raise
+        return self
 
 
 class Authority(NamedTuple):

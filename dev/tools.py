@@ -38,7 +38,7 @@ def program(name: str, version: str | None = None) -> Path:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Parallel test processes all ask at once.
         if not installed.exists():
             with ThreadPoolExecutor() as thread:  # The caller's thread may have a running event loop.
-                thread.submit(asyncio.run, _install(f"{package}=={version}", prefix)).result()
+                thread.submit(asyncio.run, install(f"{package}=={version}", prefix)).result()
             installed.touch()
     return prefix / "bin" / name
 
@@ -48,6 +48,6 @@ def script(name: str) -> Path:
     return Path(sys.executable).with_name(name)
 
 
-async def _install(spec: str, prefix: Path) -> None:
+async def install(spec: str, prefix: Path) -> None:
     records = await rattler.solve(["conda-forge"], [spec], virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, prefix, show_progress=False)

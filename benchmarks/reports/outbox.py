@@ -30,11 +30,12 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
+from benchmarks.contestants import python_environment
 from benchmarks.outbox.logbook import Logbook
 from dev.databases import MySql, Postgres, SqlServer
 from dev.processes import Process
 from dev.servers import Valkey
-from dev.tools import PINS, TOOLS, script
+from dev.tools import PINS, script
 
 TITLE = "The SQL table"
 
@@ -67,7 +68,9 @@ def run(console: Console, quick: bool) -> None:
         "Towline, Strict": _towline("Strict"),
         BASELINE: _program(sys.executable, "one_by_one.py"),
     }
-    procrastinate = {PROCRASTINATE: _program(_install_procrastinate(), "procrastinate_rows.py")}
+    procrastinate = {
+        PROCRASTINATE: _program(python_environment("procrastinate") / "python", "procrastinate_rows.py")
+    }
     for name, kind, contestants in [
         ("PostgreSQL", Postgres, everywhere | procrastinate),
         ("MySQL", MySql, everywhere),
@@ -96,14 +99,6 @@ def _towline(strategy: str) -> Contestant:
 
 def _program(python: str | Path, file: str) -> Contestant:
     return Contestant([python, file], [python, file, "work"])
-
-
-def _install_procrastinate() -> Path:
-    home = TOOLS / "peers/procrastinate"
-    uv: list[str | Path] = [script("uv"), "--quiet"]
-    subprocess.run([*uv, "venv", "--allow-existing", "--python", sys.executable, home], check=True)
-    subprocess.run([*uv, "pip", "sync", "--python", home, PROGRAMS / "requirements.txt"], check=True)
-    return home / "bin/python"
 
 
 def _trial(contestant: Contestant, server: SqlServer, rows: int) -> Figures:

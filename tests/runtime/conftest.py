@@ -1,39 +1,65 @@
-"""Each test gets a namespace of its own. On Valkey it runs as that namespace's limited user."""
+"""Each test gets a namespace of its own. On a server it runs as that namespace's limited user.
 
+STORE_SERVER names the server: valkey, redis-7.0, redis-8 or redis-cluster.
+"""
+
+import itertools
+import os
 import secrets
 
 import fakeredis
 import pytest
 import redis
+from redis.crc import key_slot
 
 import towline
-from dev.servers import Valkey
+from dev.servers import RedisCluster, Valkey
+from dev.tools import program
 from tests.runtime.keyspace import Keyspace
 from towline.store import Store, run_sync
+
+SERVER = os.environ.get("STORE_SERVER", "valkey")
+REDIS_VERSIONS = {"redis-7.0": "7.0.10", "redis-8": None}
 
 
 @pytest.fixture(scope="session")
 def shared_valkey(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("tenants")
-    (folder / "users.acl").touch()
-    with Valkey(folder, aclfile=folder / "users.acl") as server:
-        yield server
+    """The server that holds the tests' keys. `entrances` are where their URLs may lead first."""
+    folders = [tmp_path_factory.mktemp("tenants") for _ in range(3)]
+    for folder in folders:
+        (folder / "users.acl").touch()
+    if SERVER == "redis-cluster":
+        with RedisCluster(folders, aclfile="users.acl") as cluster:
+            cluster.nodes[-1].entrances = cluster.nodes
+            yield cluster.nodes[-1]
+    else:
+        binary = None if SERVER == "valkey" else program("redis-server", REDIS_VERSIONS[SERVER])
+        with Valkey(folders[0], server=binary, aclfile="users.acl") as server:
+            server.entrances = [server]
+            yield server
+
+
+def new_namespace():
+    """One that a cluster keeps on its last node, so that a call to the first is redirected."""
+    names = (f"test-{secrets.token_hex(4)}" for _ in itertools.count())
+    return next(name for name in names if key_slot(name.encode()) % 3 == 2)
 
 
 @pytest.fixture
 def namespace():
-    return f"test-{secrets.token_hex(4)}"
+    return new_namespace()
 
 
 @pytest.fixture
 def tenant_url(shared_valkey, namespace):
-    admin = Store.open(shared_valkey.url, namespace, blocking=True)
-    run_sync(admin.server.grant(namespace, "secret", namespace))
-    run_sync(admin.close())
-    return shared_valkey.url.replace("://", f"://{namespace}:secret@")
+    for server in shared_valkey.entrances:
+        admin = Store.open(server.url, namespace, blocking=True)
+        run_sync(admin.server.grant(namespace, "secret", namespace))
+        run_sync(admin.close())
+    return shared_valkey.entrances[0].url.replace("://", f"://{namespace}:secret@")
 
 
-@pytest.fixture(params=["valkey", "memory"])
+@pytest.fixture(params=["valkey", "memory"] if SERVER == "valkey" else [SERVER])
 def url(request):
     return "memory://" if request.param == "memory" else request.getfixturevalue("tenant_url")
 

@@ -143,10 +143,10 @@ class App:
 
     def enqueue_many(self, calls: Iterable[Call]) -> list[Receipt]:
         """Enqueues independent jobs, a thousand to a round trip."""
-        return run_sync(self.client.blocking.queues.enqueue(_as_calls(calls), self.client.limit))
+        return run_sync(self.client.blocking.queues.enqueue(map(_as_call, calls), self.client.limit))
 
     async def aenqueue_many(self, calls: Iterable[Call]) -> list[Receipt]:
-        return await self.client.asyncio.queues.enqueue(_as_calls(calls), self.client.limit)
+        return await self.client.asyncio.queues.enqueue(map(_as_call, calls), self.client.limit)
 
     def enqueue_once(self, call: Call, *, name: str, scheduled_at: datetime) -> bool:
         """Enqueues only for the first caller with this name and time, in any process, and tells it so."""
@@ -213,10 +213,10 @@ class App:
             return self.find_batch(await store.groups.submit(plan, self.client.limit))
         if isinstance(plan, Chain):
             return self.find_chain(await store.groups.submit(plan, self.client.limit))
-        return (await store.queues.enqueue(_as_calls([plan]), self.client.limit))[0]
+        return await store.queues.enqueue_one(_as_call(plan), self.client.limit)
 
     async def _enqueue_once(self, store: Store, call: Call, name: str, scheduled_at: datetime) -> bool:
-        return await store.queues.enqueue_once(_as_calls([call])[0], name, scheduled_at, self.client.limit)
+        return await store.queues.enqueue_once(_as_call(call), name, scheduled_at, self.client.limit)
 
 
 async def _interrupted_since(store: Store, moment: datetime) -> bool:
@@ -229,10 +229,7 @@ async def _statuses(store: Store, queues: Sequence[str]) -> Iterable[QueueStatus
     return (await store.queues.statuses(queues or None)).values()
 
 
-def _as_calls(plans: Iterable[object]) -> list[Call]:
-    calls = []
-    for plan in plans:
-        if not isinstance(plan, Call):
-            raise TypeError(f"{plan!r:.80} is not a call. Make one with job.bind(...).")
-        calls.append(plan)
-    return calls
+def _as_call(plan: object) -> Call:
+    if not isinstance(plan, Call):
+        raise TypeError(f"{plan!r:.80} is not a call. Make one with job.bind(...).")
+    return plan

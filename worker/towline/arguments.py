@@ -54,12 +54,15 @@ class Codec:
         try:
             arguments = self._serializer.to_json(values, by_alias=True, round_trip=True, warnings=False)
         except PydanticSerializationError as error:
+            if "depth exceeded" in str(error):
+                raise wire.too_deep(self.job) from None
             raise InvalidArguments(
                 f"The arguments of {self.job} cannot travel as JSON: {error!s:.200}. "
                 "Pass plain data, or a type that pydantic knows."
             ) from None
-        wire.check_limits(self.job, arguments)
+        wire.check_size(self.job, arguments)
         if not _SCALARS.issuperset(map(type, values.values())):
+            wire.check_depth(self.job, arguments)
             self._check_round_trip(values, arguments)
         return arguments
 

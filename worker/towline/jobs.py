@@ -44,11 +44,11 @@ class Job(Generic[P, R_co]):
 
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Receipt:
         client = self._client
-        return run_sync(client.blocking.queues.enqueue([self.bind(*args, **kwargs)], client.limit))[0]
+        return run_sync(client.blocking.queues.enqueue_one(self.bind(*args, **kwargs), client.limit))
 
     async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Receipt:
         client = self._client
-        return (await client.asyncio.queues.enqueue([self.bind(*args, **kwargs)], client.limit))[0]
+        return await client.asyncio.queues.enqueue_one(self.bind(*args, **kwargs), client.limit)
 
     def using(
         self, *, queue: str | None = None, delay: Duration | None = None, at: datetime | None = None

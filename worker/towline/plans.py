@@ -1,7 +1,7 @@
 """Work that can be enqueued, as immutable values: a call, a batch or a chain."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from towline.units import Duration
 DEFAULT_QUEUE = "default"
 MAX_DEPTH = 8
 MAX_CALLBACKS = 100
+MAX_LISTED = 10_000_000  # members written out one by one, nested ones too
 MAX_FAILURES = 100_000
 MAX_BOUND = 2**52  # Lua counts in doubles
 
@@ -111,6 +112,7 @@ class Group(Plan):
         self.deadline = None if deadline is None else units.seconds("deadline", deadline, positive=True)
         self.callbacks = {role: _callbacks(role, calls) for role, calls in callbacks.items()}
         self.members = as_members(members)
+        self.listed: int = _count_listed(self.members)
         self.height: int = 1 + height_of(self.members)
         if self.height > MAX_DEPTH:
             raise ValueError(
@@ -167,11 +169,17 @@ class Chain(Group):
 
 
 def as_members(plans: Iterable[Plan]) -> tuple[Plan, ...]:
-    members = tuple(plans)
+    members = tuple(itertools.islice(plans, MAX_LISTED + 1))
     for index, member in enumerate(members):
         if not isinstance(member, Plan):
             raise TypeError(f"Member {index} is {member!r:.80}, not a plan. Make one with job.bind(...).")
+    if _count_listed(members) > MAX_LISTED:
+        raise ValueError(f"This lists over {MAX_LISTED:,} members. Use a towline.Range, which counts as one.")
     return members
+
+
+def _count_listed(members: Sequence[Plan]) -> int:
+    return len(members) + sum(member.listed for member in members if isinstance(member, Group))
 
 
 def height_of(members: Iterable[Plan]) -> int:
@@ -198,10 +206,11 @@ def queues_of(plan: Plan) -> set[str]:
 
 
 def _callbacks(role: str, given: Callbacks) -> tuple[Call, ...]:
-    calls = () if given is None else tuple(given) if isinstance(given, Iterable) else (given,)
+    listed = () if given is None else given if isinstance(given, Iterable) else (given,)
+    calls = tuple(itertools.islice(listed, MAX_CALLBACKS + 1))
     for call in calls:
         if not isinstance(call, Call):
             raise TypeError(f"{role}={call!r:.80} is not a call. Make one with job.bind(...).")
     if len(calls) > MAX_CALLBACKS:
-        raise ValueError(f"{role} has {len(calls)} calls, over {MAX_CALLBACKS}. Enqueue a batch from one.")
+        raise ValueError(f"{role} has over {MAX_CALLBACKS} calls. Enqueue a batch from one.")
     return calls

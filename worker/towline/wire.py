@@ -75,20 +75,30 @@ def encode_arguments(job: str, values: Mapping[str, Any]) -> bytes:
 
 
 def check_limits(job: str, arguments: bytes) -> None:
-    if len(arguments) <= 2 * MAX_ARGUMENT_DEPTH:
-        return
+    check_size(job, arguments)
+    check_depth(job, arguments)
+
+
+def check_size(job: str, arguments: bytes) -> None:
     if len(arguments) > MAX_ARGUMENT_BYTES:
         raise InvalidArguments(
             f"The arguments of {job} take {len(arguments):,} bytes, over the limit of 1 MiB. "
             "Store the data elsewhere and pass its key."
         )
-    if arguments.count(b"[") + arguments.count(b"{") > MAX_ARGUMENT_DEPTH and _too_deep(arguments):
-        raise InvalidArguments(
-            f"The arguments of {job} nest over {MAX_ARGUMENT_DEPTH} deep. Flatten them, or pass a key."
-        )
 
 
-def _too_deep(arguments: bytes) -> bool:
+def check_depth(job: str, arguments: bytes) -> None:
+    if arguments.count(b"[") + arguments.count(b"{") > MAX_ARGUMENT_DEPTH and _nests_too_deep(arguments):
+        raise too_deep(job)
+
+
+def too_deep(job: str) -> InvalidArguments:
+    return InvalidArguments(
+        f"The arguments of {job} nest over {MAX_ARGUMENT_DEPTH} deep. Flatten them, or pass a key."
+    )
+
+
+def _nests_too_deep(arguments: bytes) -> bool:
     level = [json.loads(arguments)]
     for _ in range(MAX_ARGUMENT_DEPTH + 1):
         level = [

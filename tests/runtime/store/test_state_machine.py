@@ -18,6 +18,7 @@ from hypothesis.stateful import (
 )
 
 import towline
+from tests.runtime.conftest import new_namespace
 from tests.runtime.keyspace import Keyspace
 from tests.runtime.store.by_hand import Worker
 from tests.runtime.store.model import Job, Model
@@ -51,7 +52,7 @@ def pick(items, index):
 class Machine(RuleBasedStateMachine):
     def __init__(self, url):
         super().__init__()
-        namespace = wire.new_id()
+        namespace = new_namespace()
         self.app = towline.App(url, namespace)
         self.keyspace = Keyspace(redis.Redis.from_url(url), namespace)
         self.model = Model()

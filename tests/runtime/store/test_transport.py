@@ -43,7 +43,7 @@ def test_a_call_that_arrives_after_a_newer_one_is_refused(app, keyspace):
     sha = scripts.load("enqueue").sha
     for number in (2, 1, 2):
         line = f"\tid{number}\t\tdefault\t\tnote\t{{}}"
-        keyspace.client.evalsha(sha, 1, keyspace.key("format"), 1, "sender", number, "{}", line)
+        keyspace.client.evalsha(sha, 1, keyspace.key("format"), 1, "sender", number, "{}", line, 0)
     assert app.pending_count() == 2
 
 

@@ -21,7 +21,7 @@ class Events:
 
     def __init__(self, url, namespace):
         self._redis = redis.Redis.from_url(url, socket_timeout=None)
-        self._prefix = namespace
+        self._prefix = f"{{{namespace}}}"  # one slot, on a cluster
         self._seen = []
 
     def expect(self, name, count=1):

@@ -17,7 +17,7 @@ from towline.middleware import WithoutOverlapping
 
 app = towline.App()
 witness = redis.Redis.from_url(os.environ["WITNESS_URL"], socket_timeout=None)
-PREFIX = os.environ["TOWLINE_NAMESPACE"]
+PREFIX = "{" + os.environ["TOWLINE_NAMESPACE"] + "}"
 tenant = contextvars.ContextVar("tenant", default=None)
 
 

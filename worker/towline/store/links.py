@@ -7,16 +7,25 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Callable
 from typing import Any
 
-import hiredis
 import redis
 import redis.asyncio
 
 from towline import wire
 from towline.store.address import Address, Endpoint
+from towline.store.watchdog import Watchdog
 
 Command = tuple[Any, ...]
 
 MAX_LINKS_PER_LOOP = 32
+
+
+def _pack(command: Command) -> bytes:
+    """hiredis would copy a large argument several times over."""
+    pieces = [b"*%d\r\n" % len(command)]
+    for argument in command:
+        data = argument if type(argument) is bytes else str(argument).encode()
+        pieces += b"$%d\r\n" % len(data), data, b"\r\n"
+    return b"".join(pieces)
 
 
 class Link(ABC):
@@ -42,7 +51,8 @@ class Link(ABC):
         """Connects, or reconnects if the server has hung up. A failure here means that nothing was sent."""
 
     @abstractmethod
-    async def ask(self, command: Command) -> Any: ...
+    async def ask(self, *commands: Command) -> Any:
+        """Sends them together, and returns the last one's reply."""
 
     @abstractmethod
     async def disconnect(self) -> None: ...
@@ -81,9 +91,11 @@ class BlockingLink(Link):
         self._connection.disconnect()
         self._connection.connect()
 
-    async def ask(self, command: Command) -> Any:
-        self._connection.send_packed_command([hiredis.pack_command(command)], check_health=False)
-        return self._connection.read_response()
+    async def ask(self, *commands: Command) -> Any:
+        self._connection.send_packed_command([b"".join(map(_pack, commands))], check_health=False)
+        for _ in commands:
+            reply = self._connection.read_response()
+        return reply
 
     async def disconnect(self) -> None:
         self._connection.disconnect()
@@ -120,6 +132,10 @@ class BlockingPool(Pool):
 
 
 class AsyncioLink(Link):
+    def __init__(self, address: Address) -> None:
+        super().__init__(address)
+        self._watchdog = Watchdog(address.reply_timeout)
+
     def _new_connection(self) -> redis.asyncio.Connection:
         return self._address.asyncio_connection(self.endpoint)
 
@@ -131,23 +147,15 @@ class AsyncioLink(Link):
             except redis.ConnectionError:
                 pass
             await self.disconnect()
-        await self._in_time(self._connection.connect())
+        with self._watchdog:
+            await self._connection.connect()
 
-    async def ask(self, command: Command) -> Any:
-        return await self._in_time(self._ask(command))
-
-    async def _ask(self, command: Command) -> Any:
-        await self._connection.send_packed_command(hiredis.pack_command(command), check_health=False)
-        return await self._connection.read_response()
-
-    async def _in_time(self, step: Any) -> Any:
-        # One timer for the round trip: redis-py's own costs a task for each write.
-        try:
-            async with asyncio.timeout(self._address.reply_timeout):
-                return await step
-        except TimeoutError:
-            await self.disconnect()
-            raise redis.TimeoutError(f"No reply within {self._address.reply_timeout:g} s") from None
+    async def ask(self, *commands: Command) -> Any:
+        with self._watchdog:
+            await self._connection.send_packed_command(b"".join(map(_pack, commands)), check_health=False)
+            for _ in commands:
+                reply = await self._connection.read_response()
+        return reply
 
     async def disconnect(self) -> None:
         await self._connection.disconnect(nowait=True)

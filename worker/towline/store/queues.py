@@ -1,7 +1,7 @@
 """Enqueueing plain jobs, and the queues that hold them."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from towline import units, wire
@@ -10,25 +10,37 @@ from towline.records import QueueStatus, Receipt
 from towline.store import rows
 from towline.store.section import Answer, Section, queue_full
 
+ROOM_CHECKED_EVERY = 8 << 20  # bytes
+
 
 class Queues(Section):
-    async def enqueue(self, calls: Sequence[Call], limit: int | None = None) -> list[Receipt]:
+    async def enqueue_one(self, call: Call, limit: int | None = None) -> Receipt:
+        job_id = wire.new_id()
+        line = rows.entry_for(call, job_id, "", call.route.queue_within(None))
+        holder = (await self._enqueue(line, limit)).get("1")
+        return Receipt(holder, created=False) if holder else Receipt(job_id)
+
+    async def enqueue(self, calls: Iterable[Call], limit: int | None = None) -> list[Receipt]:
         """Room for all is checked with the first part, so a refusal is whole unless producers race."""
-        receipts = [Receipt(wire.new_id()) for _ in calls]
-        lines = [
-            rows.entry_for(call, receipt.id, "", call.route.queue_within(None))
-            for call, receipt in zip(calls, receipts, strict=True)
-        ]
-        start = 0
+        ids, lines, whole = list[str](), list[bytes](), defaultdict[str, int](int)
+        unchecked = 0
+        for call in calls:  # each is dropped as it goes, or the garbage collector would walk them all
+            queue = call.route.queue_within(None)
+            ids.append(wire.new_id())
+            lines.append(rows.entry_for(call, ids[-1], "", queue))
+            whole[queue] += call.unique is None  # a duplicate needs no room
+            unchecked += len(lines[-1])
+            if unchecked > ROOM_CHECKED_EVERY:
+                await self._enqueue(b"", limit, whole)  # or an endless source would fill the memory first
+                unchecked = 0
+        start, holders = 0, dict[int, str]()
         for part in rows.parts(lines):
-            end = start + len(part)
-            later = _sure_to_be_new(calls[end:]) if start == 0 and end < len(lines) else None
-            answer = await self._ask("enqueue", b"\n".join(part), limit=limit, later=later)
-            if "full" in answer:
-                raise queue_full(answer["full"], already_enqueued=start)
-            for index, holder in dict(answer.get("duplicates", ())).items():
-                receipts[start + int(index) - 1] = Receipt(holder, created=False)
-            start = end
+            duplicates = await self._enqueue(b"\n".join(part), limit, None if start else whole, start)
+            holders |= {start + int(number) - 1: holder for number, holder in duplicates.items()}
+            start += len(part)
+        receipts = list(map(Receipt, ids))
+        for index, holder in holders.items():
+            receipts[index] = Receipt(holder, created=False)
         return receipts
 
     async def enqueue_once(self, call: Call, name: str, scheduled_at: datetime, limit: int | None) -> bool:
@@ -52,13 +64,17 @@ class Queues(Section):
         answer = await self._ask("read_queues", queues=queues)
         return {name: _status(name, answer[name]) for name in sorted(answer)}
 
+    async def _enqueue(
+        self, lines: bytes, limit: int | None, whole: Mapping[str, int] | None = None, written: int = 0
+    ) -> Mapping[str, str]:
+        """Returns the holder of each duplicate's lock, by its line's number."""
+        answer = await self._ask("enqueue", lines, limit=limit, whole=whole)
+        if "full" in answer:
+            raise queue_full(answer["full"], already_enqueued=written)
+        return dict(answer.get("duplicates", ()))
+
     async def _set(self, queue: str, **settings: int) -> None:
         await self._ask("configure", queue=units.key_name("queue", queue), settings=settings)
-
-
-def _sure_to_be_new(calls: Sequence[Call]) -> Counter[str]:
-    """For each queue. A unique job may turn out to be a duplicate, which needs no room."""
-    return Counter(call.route.queue_within(None) for call in calls if not call.unique)
 
 
 def _status(name: str, fields: Answer) -> QueueStatus:

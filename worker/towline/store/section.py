@@ -33,8 +33,7 @@ class Section:
         self._transport = transport
 
     async def _ask(self, script: str, blob: bytes = b"", /, **request: Any) -> Answer:
-        answer: Answer = json.loads(await self._transport.script(script, encode(request), blob))
-        return answer
+        return decode(await self._transport.script(script, encode(request), blob))
 
     async def _index(self, name: str, enough: float = math.inf) -> dict[str, str]:
         found: dict[str, str] = {}
@@ -59,6 +58,10 @@ def given(fields: dict[str, Any]) -> dict[str, Any]:
 def encode(request: dict[str, Any]) -> str:
     fields = given(request)
     return wire.to_json(fields) if fields else "{}"
+
+
+def decode(text: bytes) -> Answer:
+    return {} if text == b"{}" else dict(json.loads(text.decode()))
 
 
 def pages(items: Sequence[T]) -> Iterator[Sequence[T]]:

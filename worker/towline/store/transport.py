@@ -1,12 +1,13 @@
 """Sends calls to Redis, repeats those whose reply was lost, and words the errors."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 import redis
 
 from towline import errors, wire
-from towline.store import scripts
+from towline.store import keys, scripts
 from towline.store.address import Address, Endpoint, SentinelAddress
 from towline.store.links import Command, Link, Pool
 from towline.store.sentinel import find_primary
@@ -32,25 +33,28 @@ class _Unconfirmed(redis.TimeoutError):
 class Transport:
     def __init__(self, address: Address, namespace: str, pool: Pool, patience: float = PATIENCE) -> None:
         self.address = address
-        self.prefix = f"towline:{{{namespace}}}:"
+        self.namespace = namespace
         self.pool = pool
-        self._format_key = f"{self.prefix}format".encode()
+        self._format_key = keys.key(namespace, "format").encode()
         self._patience = patience
 
-    async def script(self, name: str, request: str = "{}", blob: bytes = b"") -> Any:
-        """Runs lua/NAME.lua. lua/lib/call.lua reads these arguments."""
-        script = scripts.load(name, shebang=not self.address.in_memory)
+    async def script(self, name: str, request: str = "{}", blob: bytes = b"", *, behind: Command = ()) -> Any:
+        """Runs lua/NAME.lua, perhaps `behind` a blocking command. lua/lib/call.lua reads the arguments."""
+        script = scripts.load(name, self.address.in_memory)
         replicas = self.address.replicas if script.adds_work else 0
         link = await self.pool.acquire()
         link.calls += 1
         header = b"EVALSHA", script.sha, 1, self._format_key, wire.FORMAT, link.sender, link.calls
-        return await self._send(link, (*header, request, blob, replicas), script, replicas)
+        command = *header, request, blob, replicas
+        return await self._send(link, (behind, command) if behind else (command,), script, replicas)
 
     async def command(self, *command: bytes | str | int | float) -> Any:
         """For a command that is harmless to repeat."""
-        return await self._send(await self.pool.acquire(), command, None, 0)
+        return await self._send(await self.pool.acquire(), (command,), None, 0)
 
-    async def _send(self, link: Link, command: Command, script: scripts.Script | None, replicas: int) -> Any:
+    async def _send(
+        self, link: Link, commands: Sequence[Command], script: scripts.Script | None, replicas: int
+    ) -> Any:
         address, started = self.address, time.monotonic()
         pause, in_doubt = FIRST_PAUSE, False
         try:
@@ -63,7 +67,7 @@ class Transport:
                         await link.move_to(address.primary)
                     await link.connect()
                     sent = True
-                    return await _ask(link, command, script, replicas)
+                    return await _ask(link, commands, script, replicas)
                 except redis.RedisError as error:
                     in_doubt |= sent and script is not None and script.writes and _reply_was_lost(error)
                     if _may_pass(error):
@@ -95,7 +99,7 @@ class Transport:
             return errors.RedisRefused(f"{where} refused the user name or password. Check TOWLINE_URL.")
         if isinstance(error, redis.exceptions.NoPermissionError) or "ACL failure" in cause:
             return errors.RedisRefused(
-                f"{where} refused access to {self.prefix}* ({cause}). "
+                f"{where} refused access to {keys.prefix(self.namespace)}* ({cause}). "
                 "Check TOWLINE_NAMESPACE and the user's ACL."
             )
         if isinstance(error, redis.OutOfMemoryError):
@@ -116,13 +120,13 @@ class Transport:
         return errors.RedisError(f"{where} answered with an error: {cause}.")
 
 
-async def _ask(link: Link, command: Command, script: scripts.Script | None, replicas: int) -> Any:
+async def _ask(link: Link, commands: Sequence[Command], script: scripts.Script | None, replicas: int) -> Any:
     try:
-        reply = await link.ask(command)
+        reply = await link.ask(*commands)
     except redis.exceptions.NoScriptError:
         assert script is not None
         await link.ask((b"SCRIPT", b"LOAD", script.source))
-        reply = await link.ask(command)
+        reply = await link.ask(commands[-1])
     if replicas and (confirmed := await link.ask((b"WAIT", replicas, REPLICA_WAIT_MILLISECONDS))) < replicas:
         raise _Unconfirmed(f"{confirmed} of {replicas} replicas confirmed it")
     return reply

@@ -10,7 +10,9 @@ from typing import Any, Literal
 from towline import units, wire
 from towline.claims import Claim, Delivery, Lineage, Outcome
 from towline.records import HeldClaim, Trouble, WorkerInfo, WorkerStatus
-from towline.store.section import Section, encode
+from towline.store.keys import key
+from towline.store.links import Command
+from towline.store.section import Section, decode, encode
 
 Fate = Literal["crashed", "timed_out"]
 
@@ -83,7 +85,9 @@ class Workers(Section):
     async def retire(self, worker: str, fates: Mapping[str, Fate]) -> None:
         await self._ask("retire", worker=worker, fates=fates)
 
-    async def exchange(self, offer: Offer) -> Haul:
+    async def exchange(self, offer: Offer, wait: float = 0) -> Haul:
+        """With `wait`, Redis holds the offer back for that long, or until a job may have come."""
+        behind = self._wait(offer.queues or (), offer.home or "", wait) if wait else ()
         request = {
             "worker": offer.worker,
             "home": offer.home,
@@ -94,8 +98,9 @@ class Workers(Section):
             "wanted": offer.wanted,
             "watched": [group.decode() for group in offer.watched] or None,
         }
-        text, entries = await self._transport.script("exchange", encode(request), b" ".join(offer.succeeded))
-        answer = json.loads(text)
+        succeeded = b" ".join(offer.succeeded)
+        text, entries = await self._transport.script("exchange", encode(request), succeeded, behind=behind)
+        answer = decode(text)
         if "lost" in answer:
             return Haul(lost=True)
         lineages = {
@@ -112,9 +117,7 @@ class Workers(Section):
 
     async def wait_for_work(self, queues: Sequence[str], home: str, seconds: float) -> bool:
         """Blocks until one of the queues may have a job. Only a hint: claim at times without it too."""
-        places = f"home:{home}", *(f"queue:{queue}" for queue in queues)
-        keys = (f"{self._transport.prefix}{place}:wake" for place in places)
-        return await self._transport.command("BLPOP", *keys, seconds) is not None
+        return await self._transport.command(*self._wait(queues, home, seconds)) is not None
 
     async def statuses(self) -> list[WorkerStatus]:
         answer = await self._ask("read_workers")
@@ -131,6 +134,15 @@ class Workers(Section):
             _, job_id, group, queue, _, job, arguments = entry.decode(errors="replace").split("\t", 6)
             held.append(HeldClaim(job_id, job, queue, group or None, arguments, seconds.get(job_id)))
         return sorted(held, key=lambda claim: (-(claim.running_for or 0), claim.id))
+
+    def _wait(self, queues: Sequence[str], home: str, seconds: float) -> Command:
+        namespace = self._transport.namespace
+        return (
+            "BLPOP",
+            key(namespace, "knock", home),
+            *(key(namespace, "wake", queue) for queue in queues),
+            seconds,
+        )
 
 
 def _outcome(claim: Claim, outcome: Outcome) -> dict[str, Any]:

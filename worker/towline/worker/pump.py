@@ -19,6 +19,10 @@ logger = logging.getLogger("towline")
 SETTLE_INTERVAL = 0.01
 POLL_INTERVAL = 1.0  # a wake-up is only a hint
 WATCH_INTERVAL = 0.5  # for a cancel of a running job's group
+# An idle worker leaves its next claim with Redis for this long, which saves a round trip when a job comes.
+STANDING_CLAIM = 0.5
+REDIS_TICK = 0.1  # by which Redis may overstay a wait
+QUICK_JOB = 0.002
 RETRY_PAUSE = 0.25
 MOST_SETTLED = 1000  # in one exchange
 MOST_OUTCOMES = 200
@@ -50,7 +54,7 @@ class Pump:
         self._last_change: int | None = None
         self._stopping = False
         self._claim_at = 0.0  # when the queues may next have something
-        self._watch_at = 0.0
+        self._watch_at = self._listen_at = 0.0
         self._woken = False
         self._listen = threading.Event()
         self._solo: Claim | None = None  # waits for the pod to empty
@@ -70,22 +74,20 @@ class Pump:
             self._table.tick(now)
             was_idle = self._slots.idle  # read first: a slot stores its result before it is free
             self._hand_back(now)
-            if was_idle and not (window.waiting or window.succeeded or window.outcomes):
-                if self._stopping:
-                    return
+            empty = was_idle and not (window.waiting or window.succeeded or window.outcomes)
+            if empty and self._stopping:
+                return
+            if empty:
                 self._turn_solo(now)
             self._slots.fill()
-            wanted = self._wanted(now)
-            watched = self._watched(now)
-            if (
-                window.succeeded
-                or window.outcomes
-                or self._woken
-                or watched
-                or (wanted and now >= self._claim_at)
-            ):
-                self._exchange(wanted, watched)
+            wanted, watched = self._wanted(now), self._watched(now)
+            has_news = window.succeeded or window.outcomes or self._woken or watched
+            stands = empty and wanted and self._may_stand(now)
+            if has_news or stands or (wanted and now >= self._claim_at):
+                self._exchange(wanted, watched, STANDING_CLAIM if stands else 0)
                 self._slots.fill()
+                if empty:
+                    self._listen_at = time.monotonic() + QUICK_JOB
                 if not window.waiting or len(window.waiting) <= window.low_water or self._backlogged:
                     continue
             window.wait_for_call(self._pause(wanted))
@@ -101,6 +103,12 @@ class Pump:
             return 0
         return max(0, self._slots.free + ahead - len(self._window.waiting))
 
+    def _may_stand(self, now: float) -> bool:
+        """Not if a delayed job is about to be due, nor if the listener has the wake-up or would take it."""
+        return (
+            not (self._listen.is_set() or self._woken) and self._claim_at > now + STANDING_CLAIM + REDIS_TICK
+        )
+
     def _watched(self, now: float) -> set[bytes]:
         if now < self._watch_at:
             return set()
@@ -112,8 +120,11 @@ class Pump:
             return SETTLE_INTERVAL
         if not wanted:
             return self._watch_at - time.monotonic()
+        now = time.monotonic()
+        if now < self._listen_at:  # after a quick job it is idle again, and its claim can stand
+            return self._listen_at - now
         self._listen.set()
-        return min(self._claim_at, self._watch_at) - time.monotonic()
+        return min(self._claim_at, self._watch_at) - now
 
     def _hand_back(self, now: float) -> None:
         if not self._stopping:
@@ -134,7 +145,7 @@ class Pump:
             )
             self._window.waiting.append(solo)
 
-    def _exchange(self, wanted: int, watched: set[bytes]) -> None:
+    def _exchange(self, wanted: int, watched: set[bytes], wait: float) -> None:
         window = self._window
         self._woken = False
         outcomes = take_all(window.outcomes, MOST_OUTCOMES)
@@ -154,7 +165,7 @@ class Pump:
             self._home,
             self._last_change,
         )
-        haul = self._send(offer)
+        haul = self._send(offer, wait)
         if succeeded or outcomes or haul.claims:
             self._last_change = offer.number
         window.cancelled = (
@@ -172,11 +183,11 @@ class Pump:
         else:
             self._claim_at = 0
 
-    def _send(self, offer: Offer) -> Haul:
+    def _send(self, offer: Offer, wait: float) -> Haul:
         """Repeats the offer for as long as it takes, so no result is dropped."""
         for failures in itertools.count():
             try:
-                haul = run_sync(self._store.workers.exchange(offer))
+                haul = run_sync(self._store.workers.exchange(offer, wait))
                 break
             except RedisError as error:
                 if failures == 0 and not isinstance(error, RedisUnavailable):  # the supervisor reports those
@@ -194,8 +205,8 @@ class Pump:
             except RedisError:
                 time.sleep(RETRY_PAUSE)
                 continue
-            self._listen.clear()
             self._woken |= woken
+            self._listen.clear()
             self._window.call_pump()
 
 

@@ -95,6 +95,6 @@ return call.write(function(request)
     return { cjson.encode({ lost = true }), {} }
   end
   -- Kept without a TTL: a worker repeats its exchange for as long as Redis is away.
-  local answer = call.remember(keys.exchange(request.worker), request.number, nil, exchange)
+  local answer = call.remember(keys.exchange(request.worker), tostring(request.number), nil, exchange)
   return { answer, entries or claimed_before(request.worker, answer) }
 end)

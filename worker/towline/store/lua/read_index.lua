@@ -1,7 +1,7 @@
 #!lua flags=no-writes
 -- Reads a page of one of the hashes that say what each thing belongs to.
--- Request: index (its name in keys.lua), cursor. Reply: the next cursor, and ids that alternate with their owners.
+-- Request: index (the hash's name), cursor. Reply: the next cursor, and ids that alternate with their owners.
 local keys = require("keys")
 local call = require("call")
 
-return call.read(function(request) return redis.call("HSCAN", keys[request.index], request.cursor, "COUNT", 1000) end)
+return call.read(function(request) return redis.call("HSCAN", keys.prefix .. request.index, request.cursor, "COUNT", 1000) end)

@@ -2,17 +2,19 @@
 -- request, a blob of bytes that Lua must not decode, and how many replicas the sender will wait for.
 local keys = require("keys")
 
-local SENDER_TTL = 600000
+local SENDER_TTL = "600000"
 
 local time = redis.call("TIME")
+local micros = string.sub("00000" .. time[2], -6)
 local call = {
-  now = time[1] * 1000 + math.floor(time[2] / 1000),
-  request = cjson.decode(ARGV[4]),
+  now_text = time[1] .. string.sub(micros, 1, 3), -- formatting a number costs as much as a command
+  request = ARGV[4] == "{}" and {} or cjson.decode(ARGV[4]),
   blob = ARGV[5],
 }
+call.now = tonumber(call.now_text)
 
 -- With the fraction of the millisecond, and as text, since JSON would round it.
-function call.exactly_now() return string.format("%.0f.%03d", call.now, time[2] % 1000) end
+function call.exactly_now() return call.now_text .. "." .. string.sub(micros, 4) end
 
 local format = redis.call("GET", keys.format)
 
@@ -34,18 +36,19 @@ function call.remember(key, number, ttl, change)
   local last = redis.call("GET", key)
   if last then
     local last_number, answer_at = string.match(last, "^(%d+) ()")
-    if tonumber(last_number) == number then return string.sub(last, answer_at) end
-    if tonumber(last_number) > number then return cjson.encode({ outdated = true }) end
+    if last_number == number then return string.sub(last, answer_at) end
+    if tonumber(last_number) > tonumber(number) then return cjson.encode({ outdated = true }) end
   end
   local answer = cjson.encode(change(call.request))
-  redis.call("SET", key, number .. " " .. answer, unpack(ttl and { "PX", ttl } or {}))
+  last = number .. " " .. answer
+  if ttl then redis.call("SET", key, last, "PX", ttl) else redis.call("SET", key, last) end
   return answer
 end
 
 -- Answers with `change(request)`, once: a sender whose reply was lost asks again and gets the same answer.
 function call.once(change)
   return call.write(function()
-    return call.remember(keys.sender(ARGV[2]), tonumber(ARGV[3]), SENDER_TTL, change)
+    return call.remember(keys.sender(ARGV[2]), ARGV[3], SENDER_TTL, change)
   end)
 end
 

@@ -3,30 +3,13 @@ local jobs = {}
 
 local HEADER = "^(%d*)\t([%w.-]+)\t([%w.]*)\t([^\t]+)\t([^\t]*)\t()[^\t]+\t"
 local LONGEST_ID = 88
-local NOTES = {
-  delay = "number", at = "number", tries = "number", tried_at = "number", crashes = "number",
-  unknown_since = "number", scheduled_at = "number", verdict = "string", role = "string", failure = "string",
-  unique = "string", ceiling = "number", locks = "string", parked = "string", turns = "string",
-  only = "string", carried = "string",
-}
 local NO_NOTES = {}
-
-local function decode_notes(text)
-  if string.sub(text, 1, 2) ~= '{"' or string.find(text, "[\128-\255]") then return nil end
-  local ok, notes = pcall(cjson.decode, text)
-  if not ok then return nil end
-  for name, value in pairs(notes) do
-    if type(value) ~= NOTES[name] then return nil end
-    if NOTES[name] == "number" and not (value >= 0 and value < 1e15) then return nil end
-  end
-  return notes
-end
 
 -- Returns nil for a garbled entry. Treat `notes` as read-only: change them with `rewrite`.
 function jobs.parse(entry)
   local since, id, group, queue, notes, body_at = string.match(entry, HEADER)
   if not id or #id > LONGEST_ID then return nil end
-  notes = notes == "" and NO_NOTES or decode_notes(notes)
+  notes = notes == "" and NO_NOTES or require("notes").decode(notes)
   return notes and {
     entry = entry, since = since, id = id, group = group, queue = queue, notes = notes, body_at = body_at,
   }
