@@ -3,12 +3,13 @@
 import copy
 import dataclasses
 import functools
+import json
 from datetime import datetime
 from typing import Generic, ParamSpec, Self, TypeVar
 
-from towline import units
+from towline import units, wire
 from towline.client import Client
-from towline.plans import Call, Route
+from towline.plans import Call, Range, Route
 from towline.records import Receipt
 from towline.registry import Definition
 from towline.store import run_sync
@@ -41,6 +42,19 @@ class Job(Generic[P, R_co]):
         lock = job.unique.lock_for(arguments) if job.unique else None
         carried = job.carried() if job.carriers else None
         return Call(self.name, job.codec.encode(arguments), self._route, lock, carried)
+
+    def bind_range(self, first: int, last: int, size: int = 1, /, **kwargs: object) -> Range:
+        """A batch's members for each `size` numbers, ends included. Each gets its own `first` and `last`."""
+        job = self._definition
+        arguments = job.codec.check((), dict(first=first, last=last, **kwargs))
+        shared = json.loads(job.codec.encode(arguments))
+        del shared["first"], shared["last"]
+        return Range(
+            Call(self.name, wire.encode_arguments(self.name, shared), self._route, None, job.carried()),
+            first,
+            last,
+            size,
+        )
 
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Receipt:
         client = self._client

@@ -174,7 +174,7 @@ def as_members(plans: Iterable[Plan]) -> tuple[Plan, ...]:
         if not isinstance(member, Plan):
             raise TypeError(f"Member {index} is {member!r:.80}, not a plan. Make one with job.bind(...).")
     if _count_listed(members) > MAX_LISTED:
-        raise ValueError(f"This lists over {MAX_LISTED:,} members. Use a towline.Range, which counts as one.")
+        raise ValueError(f"This lists over {MAX_LISTED:,} members. Use job.bind_range, which counts as one.")
     return members
 
 

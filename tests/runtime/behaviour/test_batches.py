@@ -1,3 +1,5 @@
+from datetime import date
+
 import pytest
 
 import towline
@@ -237,3 +239,16 @@ async def test_the_handle_has_async_twins(app, step, broken):
     assert await batch.aretry()
     await batch.acancel()
     assert (await batch.astatus()).skipped == 2
+
+
+def test_bind_range_checks_the_shared_arguments_once(app, ran):
+    @app.job
+    def rows(day: date, first: int, last: int):
+        ran.append((day.day, first, last))
+
+    app.enqueue(Batch([rows.bind_range(1, 5, 3, day=date(2027, 1, 2))]))
+    app.drain(raise_errors=True)
+
+    assert ran == [(2, 1, 3), (2, 4, 5)]
+    with pytest.raises(towline.InvalidArguments, match="day"):
+        rows.bind_range(1, 5, day="soon")

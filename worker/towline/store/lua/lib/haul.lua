@@ -31,6 +31,7 @@ function Haul:add(entry, queue, job)
   unstored[#unstored + 1] = job.entry
   if (notes.delay or notes.at) and jobs.first_due(job, call.now) then
     self.early[#self.early + 1] = job.id
+    self.budget:spend_on_group() -- it is settled in this call too
   else
     self.ids[#self.ids + 1] = job.id
     self.entries[#self.entries + 1] = job.entry
