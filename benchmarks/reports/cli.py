@@ -1,5 +1,6 @@
 """How long the `towline` command makes a person wait."""
 
+import itertools
 import json
 import subprocess
 import sys
@@ -14,12 +15,18 @@ from rich.console import Console
 from benchmarks import tables
 from dev.servers import Valkey
 from dev.tools import script
+from towline.claims import Claim
+from towline.execution import policy
+from towline.plans import Call
+from towline.records import WorkerInfo
+from towline.store import Offer, Store, run_sync
 
 TITLE = "The command line"
 
 HELP_TARGET = 3
 START_ROUNDS, ROUNDS = 15, 3
 SMALL, LARGE, QUICK_LARGE = 10, 10_000, 1000
+FAILED, QUICK_FAILED = (10_000, 100_000), (100, 1000)
 
 APP = """
 import towline
@@ -41,6 +48,7 @@ def run(console: Console, quick: bool) -> None:
         (folder / "jobs.py").write_text(APP)
         report_start(console, folder, 3 if quick else START_ROUNDS)
         report_manifests(console, folder, valkey.url, quick)
+        report_failed_jobs(console, folder, valkey.url, quick)
 
 
 def report_start(console: Console, folder: Path, rounds: int) -> None:
@@ -70,6 +78,35 @@ def report_manifests(console: Console, folder: Path, url: str, quick: bool) -> N
         samples = ([seconds([script("towline"), *words, file], folder) for _ in rounds] for file in files)
         table.add_row(label, *map(tables.median_and_range, samples))
     console.print(table)
+
+
+def report_failed_jobs(console: Console, folder: Path, url: str, quick: bool) -> None:
+    sizes = QUICK_FAILED if quick else FAILED
+    table = tables.markdown_table([""], [f"Seconds for {jobs:,} jobs" for jobs in sizes])
+
+    def measure(action: str, jobs: int) -> str:
+        store = Store.open(url, f"{action}-{jobs}", blocking=True)
+        fail_jobs(store, ["thumbnail"] * jobs)
+        run_sync(store.close())
+        argv = script("towline"), "failed", action, "--all", f"--url={url}", f"--namespace={store.namespace}"
+        return tables.number(seconds(argv, folder))
+
+    for action in "retry", "forget":
+        table.add_row(f"`failed {action} --all`", *(measure(action, jobs) for jobs in sizes))
+    console.print(table)
+
+
+def fail_jobs(store: Store, names: Sequence[str]) -> None:
+    """Speaks for a worker whose every job fails, hundreds in the same millisecond."""
+    run_sync(store.queues.enqueue([Call(name) for name in names]))
+    run_sync(store.workers.heartbeat("failing", WorkerInfo("pod"), retry_after=600, joining=True))
+    claims: list[Claim] = []
+    for number in itertools.count(1):
+        outcomes = [(claim, policy.fail(claim, "pod", "Failed", "It is meant to.")) for claim in claims]
+        offer = Offer("failing", number, outcomes=outcomes, wanted=500)
+        if not (claims := run_sync(store.workers.exchange(offer)).claims):
+            break
+    run_sync(store.workers.retire("failing", {}))
 
 
 def write_batch(folder: Path, jobs: int) -> Path:

@@ -163,6 +163,7 @@ def test_wait_follows_a_batch_past_an_old_status_to_its_failures(kubectl):
 
         assert process.wait() == 1
         printed = process.stdout.read()
+        assert "failed retry --batch import" in process.stderr.read()
     assert printed.startswith(
         "batch/import: Failed (JobFailed). It is JobFailed.\n  2,000 jobs: 1,999 succeeded"
     )
@@ -178,7 +179,7 @@ def test_wait_takes_several_kinds_as_kubectl_names_them(towline, kubectl):
     done = towline("wait", *names, "-n", kubectl.namespace, "--json")
 
     assert late.code == 5
-    assert "queue/imports is Pending" in late.err
+    assert "queue/imports (Pending)" in late.err
     assert (done.code, [each["name"] for each in done.json]) == (0, ["billing", "imports"])
     assert "has no batch/billing" in towline("wait", "tb/billing", "-n", kubectl.namespace).err
 

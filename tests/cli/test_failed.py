@@ -1,10 +1,9 @@
 """`towline failed`."""
 
-import json
-
 import pytest
 import redis
 
+from benchmarks.reports.cli import fail_jobs
 from towline import Batch, Chain, Fail
 from towline.store import run_sync
 
@@ -154,30 +153,10 @@ def test_a_resource_with_no_failed_job_is_retried_by_its_name(towline, app, step
     assert towline("failed", "retry", "--batch=imprt").code == 1
 
 
-def seed_failures(client, namespace, count):
-    """Writes what a worker would, as failing so many takes too long. All fail in one millisecond."""
-    prefix = f"towline:{{{namespace}}}:"
-    records = {}
-    for number in range(count):
-        job_id, job = f"{number:020x}", ("even", "odd")[number % 2]
-        failure = {
-            "id": job_id,
-            "job": job,
-            "queue": "q",
-            "arguments": "{}",
-            "reason": "Failed",
-            "error": "no",
-        }
-        records[job_id] = f"{json.dumps(failure)}\n1\t{job_id}\t\tq\t\t{job}\t{{}}"
-    client.hset(f"{prefix}failures", mapping=records)
-    client.zadd(f"{prefix}queue:q:failed", dict.fromkeys(records, 1))
-    client.sadd(f"{prefix}queues", "q")
-
-
-def test_bulk_work_takes_a_fixed_number_of_commands_for_each_job(towline, app, namespace, shared_valkey):
-    count = 20_000
+def test_bulk_work_takes_a_fixed_number_of_commands_for_each_job(towline, app, shared_valkey):
+    count = 10_000
     with redis.Redis.from_url(shared_valkey.url) as client:
-        seed_failures(client, namespace, count)
+        fail_jobs(app.client.blocking, ["even", "odd"] * (count // 2))
         client.config_resetstat()
 
         retried = towline("failed", "retry", "--job=odd", "--json").json["jobs"]

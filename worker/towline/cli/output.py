@@ -31,6 +31,7 @@ def say(text: str) -> None:
 
 def remark(text: str) -> None:
     """For people, so it stays out of what a script reads."""
+    sys.stdout.flush()  # so that a log of both keeps their order
     print(indented(text), file=sys.stderr, flush=True)
 
 

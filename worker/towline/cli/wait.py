@@ -1,5 +1,6 @@
 """`towline wait`."""
 
+from towline.cli import output
 from towline.cli.exits import Exit
 from towline.cli.options import NO_CLUSTER_FLAGS, AsJson, ClusterFlags
 
@@ -30,4 +31,10 @@ def wait(
 
     names = [watching.Name.parse(text) for text in resources]
     patience = None if timeout is None else seconds("--timeout", timeout)
-    return outcomes.report(watching.until_settled(Kubectl(where), names, patience), as_json)
+    settled = watching.until_settled(Kubectl(where), names, patience)
+    code = outcomes.report(settled, as_json)
+    for resource in settled:
+        if getattr(resource.status, "failures", None) and not as_json:
+            output.remark("For a traceback: kubectl towline failed show ID")
+            output.remark(f"Once it is fixed: kubectl towline failed retry --batch {resource.metadata.name}")
+    return code

@@ -82,7 +82,8 @@ def follow(
     with contextlib.closing(_news(kubectl, name)) as news:
         while True:
             if time.monotonic() >= deadline:
-                raise TimedOut(f"Time ran out, and {name} is {'. '.join(verdict(resource))}")
+                reason, message = verdict(resource)
+                raise TimedOut(f"Time ran out waiting for {name} ({reason}). {message}")
             body, gone = next(news)
             replaced = body is not None and body["metadata"]["uid"] != uid
             if body and not replaced:
