@@ -11,10 +11,13 @@ import psutil
 import pytest
 
 from dev.processes import wait_until
+from dev.servers import Valkey, private_ca
 from tests.cli.processes import started
 from tests.manifests.resources import batch, chain, external_queue
 from towline import Batch
 from towline.store import run_sync
+
+SECRET = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "towline-redis"}}
 
 # Passes all but port-forward on to the real one, and "forwards" to a port where Valkey already listens.
 KUBECTL = """#!/bin/sh
@@ -42,9 +45,7 @@ def calls(kubectl, tmp_path):
 def give_secret(kubectl, app, namespace, shared_valkey):
     def give(host=f"127.0.0.1:{shared_valkey.port}"):
         data = {"TOWLINE_URL": f"redis://{namespace}:secret@{host}\n", "TOWLINE_NAMESPACE": namespace}
-        kubectl.apply(
-            {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "towline-redis"}, "stringData": data}
-        )
+        kubectl.apply(SECRET | {"stringData": data})
 
     os.environ.update(TOWLINE_URL="unix:///nonexistent", FORWARD_TO=str(shared_valkey.port))
     return give
@@ -112,6 +113,20 @@ def test_a_service_is_reached_through_a_port_forward_that_ends(
     assert " ".join(arguments).endswith(forwarded.format(own=kubectl.namespace))
     assert not psutil.pid_exists(int(pid))
     assert ":secret" not in Path("calls").read_text()
+
+
+def test_tls_through_the_port_forward_trusts_the_secrets_ca_and_no_other(towline, kubectl, calls, tmp_path):
+    def status(ca):
+        data = {"TOWLINE_URL": "rediss://valkey.system.svc", "TOWLINE_CA": ca.pem}
+        kubectl.apply(SECRET | {"stringData": data})
+        return towline("status", "-n", kubectl.namespace)
+
+    stranger, authority = private_ca(tmp_path), private_ca(tmp_path)
+    with Valkey(tmp_path, tls=authority) as server:
+        os.environ["FORWARD_TO"] = server.tls_url.rpartition(":")[2]
+
+        assert status(authority).code == 0
+        assert "CERTIFICATE_VERIFY_FAILED" in status(stranger).err
 
 
 def test_sigterm_ends_the_port_forward_too(kubectl, give_secret, calls):

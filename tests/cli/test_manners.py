@@ -54,9 +54,9 @@ def test_help_imports_nothing_heavy():
     [
         ("stauts", 2, 'Did you mean "status"?'),
         ("status --limit=many", 2, "--limit"),
-        ("status --limit=0", 2, "--limit=0"),
+        ("status --limit=0", 2, "--limit"),
         ("status --url=memory://", 2, "inside one process"),
-        ("status --url=redis://:hunter2@127.0.0.1:port", 2, "cannot be read"),
+        ("status --url=redis://:hunter2@127.0.0.1:port", 1, "cannot be read"),
         ("status redis://:hunter2@127.0.0.1", 2, "See --help"),
         ("status --url=redis://127.0.0.1 --context=a", 2, "only one"),
         ("status --namespace=", 2, "--namespace is empty"),

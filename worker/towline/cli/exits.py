@@ -49,6 +49,4 @@ def exit_for(error: Exception) -> Exit:
             return Exit.UNREACHABLE
         case TimedOut():
             return Exit.TIMED_OUT
-        case TowlineError():
-            return Exit.FAILED
-    return Exit.USAGE  # a ValueError, from the check of a name, a duration or a URL
+    return Exit.FAILED

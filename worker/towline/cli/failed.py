@@ -7,10 +7,9 @@ from typing import Annotated, Any
 import cyclopts
 from cyclopts import Parameter
 
-from towline import units
 from towline.cli import output
 from towline.cli.exits import Exit, UsageError
-from towline.cli.options import NO_REDIS_FLAGS, AsJson, Filter, RedisFlags
+from towline.cli.options import NO_REDIS_FLAGS, AsJson, Filter, Limit, RedisFlags
 from towline.logs import without_passwords
 from towline.records import FailedJob
 
@@ -29,7 +28,7 @@ _NO_FILTER = Filter()
 def list_(
     *,
     which: Filter = _NO_FILTER,
-    limit: int = 50,
+    limit: Limit = 50,
     as_json: AsJson = False,
     where: RedisFlags = NO_REDIS_FLAGS,
 ) -> None:
@@ -43,7 +42,6 @@ def list_(
     from towline.cli import mending
     from towline.cli.connection import ask
 
-    units.count("--limit", limit)
     jobs = ask(where, lambda store: mending.newest(store, which, limit + 1))
     if as_json:
         output.print_json([_to_json(job) for job in jobs[:limit]])

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Annotated
 
-from cyclopts import Group, Parameter
+from cyclopts import Group, Parameter, validators
+
+from towline.cli.exits import UsageError
 
 _WHERE = Group("Where", sort_key=1)
 _SHARED_FLAGS = ("-n", "--namespace", "--context", "--kubeconfig", "--url")
 
 AsJson = Annotated[bool, Parameter(name="--json", help="Print JSON.", show_default=False)]
+Limit = Annotated[int, Parameter(validator=validators.Number(gte=1))]
 AppPath = Annotated[str, Parameter(metavar="MODULE:APP")]
 OptionalAppPath = Annotated[str | None, Parameter(metavar="MODULE:APP")]
 Files = Annotated[
@@ -63,7 +66,7 @@ def _given(flags: ClusterFlags | Filter) -> dict[str, str]:
     given = {name: value for name, value in asdict(flags).items() if value is not None}
     for name, value in given.items():
         if not value:  # most likely an unset shell variable, and the default would reach further
-            raise ValueError(f"--{name} is empty. Give it a value, or leave it out.")
+            raise UsageError(f"--{name} is empty. Give it a value, or leave it out.")
     return given
 
 

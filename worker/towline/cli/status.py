@@ -4,16 +4,15 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from towline import units
 from towline.cli import output
 from towline.cli.exits import Exit
-from towline.cli.options import NO_REDIS_FLAGS, AsJson, RedisFlags
+from towline.cli.options import NO_REDIS_FLAGS, AsJson, Limit, RedisFlags
 
 
 def status(
     *,
     watch: Annotated[bool, Parameter(alias="-w", show_default=False)] = False,
-    limit: int = 20,
+    limit: Limit = 20,
     check: Annotated[bool, Parameter(show_default=False)] = False,
     as_json: AsJson = False,
     where: RedisFlags = NO_REDIS_FLAGS,
@@ -32,7 +31,6 @@ def status(
     from towline.cli import dashboard, overview
     from towline.cli.connection import ask
 
-    units.count("--limit", limit)
     if watch:
         dashboard.watch(where, limit, as_json)
         return Exit.OK
