@@ -1,0 +1,86 @@
+"""`make chaos`."""
+
+import argparse
+import os
+import secrets
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from chaos import checks, report
+from chaos.forms import LONG, SHORT, Phase
+from chaos.phase import play
+from chaos.sabotage import SABOTAGES
+
+
+def main() -> int:
+    options = _options()
+    folder = Path(tempfile.mkdtemp(prefix="towline-chaos-"))
+    phases, sabotage = LONG if options.long else SHORT, SABOTAGES.get(options.sabotage)
+    if sabotage:
+        sabotage.copy_product(folder / "broken")
+        os.environ["PYTHONPATH"] = str(folder / "broken")
+        phases = phases[:1]
+
+    print(f"Seed {options.seed}", flush=True)
+    as_expected = False
+    try:
+        failed = _failed_checks(phases, options.seed, folder)
+        as_expected = sabotage.check in failed if sabotage else not failed
+        if sabotage:
+            print(f"The check '{sabotage.check}' {'caught' if as_expected else 'MISSED'} {options.sabotage}.")
+        else:
+            print(f"FAILED: {', '.join(sorted(failed))}." if failed else "Every check passed.")
+    except KeyboardInterrupt:
+        as_expected = True
+        print("\nStopped, and cleaned up.")
+        return 130
+    finally:
+        if as_expected:
+            shutil.rmtree(folder)
+        else:
+            print(f"The journals, faults and logs are in {folder}. Repeat it with --seed={options.seed}.")
+    return 0 if as_expected else 1
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m chaos", description=sys.modules["chaos"].__doc__)
+    parser.add_argument("--long", action="store_true", help="over 1,000,000 jobs and 200 faults")
+    parser.add_argument(
+        "--seed",
+        type=int,
+        default=secrets.randbelow(10**6),
+        help="fixes the workload and the order of faults",
+    )
+    parser.add_argument(
+        "--break",
+        dest="sabotage",
+        choices=SABOTAGES,
+        help="run a copy of the product with this fault, and succeed only if its check fails",
+    )
+    return parser.parse_args()
+
+
+def _failed_checks(phases: Sequence[Phase], seed: int, folder: Path) -> set[str]:
+    failed, jobs, faults, began = set[str](), 0, 0, time.monotonic()
+    for phase in phases:
+        print(f"\nPhase '{phase.name}'", flush=True)
+        history = play(phase, seed, folder / phase.name)
+        (folder / phase.name / "faults.txt").write_text("".join(f"{fault}\n" for fault in history.faults))
+        violations = checks.violations(history)
+        report.show(history, violations)
+        failed |= {name for name, found in violations.items() if found}
+        jobs += len(history.runs)
+        faults += report.faults_by_kind(history).total()
+    print(f"\n{jobs:,} jobs and {faults} faults in {time.monotonic() - began:.0f} s.")
+    return failed
+
+
+if __name__ == "__main__":
+    for farewell in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(farewell, signal.default_int_handler)  # Clean up as on Ctrl-C.
+    sys.exit(main())

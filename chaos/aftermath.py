@@ -1,0 +1,81 @@
+"""Lets a phase come to rest, and reads what is left."""
+
+import json
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from chaos import journal
+from chaos.fleet import Worker, living_descendants
+from chaos.history import Aftermath
+from chaos.orders import QUEUE, token_of
+from chaos.topologies import Topology
+from tests.runtime.keyspace import Keyspace
+from towline.store import Store, run_sync
+
+STUCK_AFTER = 30  # seconds in which no job started or ended
+LONGEST_KEPT = 31 * 86400
+EXPIRIES_IN_A_ROW = 3  # A half-written batch is abandoned, then kept as failed, and then purged.
+
+
+def wind_down(
+    topology: Topology, workers: Sequence[Worker], folder: Path, group_ids: Sequence[str]
+) -> Aftermath:
+    """Call it once the producers have stopped."""
+    store = topology.store()
+    schedules = topology.end_schedules()
+    unfinished = _drain(store, workers, folder)
+    groups = run_sync(store.groups.statuses(group_ids))
+    failures = _failures(store)
+    leaks = _stop_workers(workers, folder)
+    topology.uninstall()
+    leaks += _lasting_keys(store, topology)
+    return Aftermath(failures, groups, schedules, unfinished, leaks)
+
+
+def _drain(store: Store, workers: Sequence[Worker], folder: Path) -> list[str]:
+    """Returns what never ended."""
+    written, moved_at = 0, time.monotonic()
+    while (left := _under_way(store, workers)) and time.monotonic() < moved_at + STUCK_AFTER:
+        time.sleep(0.25)
+        if (now_written := journal.bytes_written(folder, "runs")) > written:
+            written, moved_at = now_written, time.monotonic()
+    return left
+
+
+def _under_way(store: Store, workers: Sequence[Worker]) -> list[str]:
+    queue = run_sync(store.queues.statuses([QUEUE]))[QUEUE]
+    left = [f"Still under way: {group}" for group in run_sync(store.groups.unfinished())]
+    if queue.pending or queue.running:
+        left.append(f"The queue did not drain: {queue}")
+    heard = run_sync(store.workers.statuses())
+    if sorted(each.info.pool for each in heard) != [worker.name for worker in workers]:
+        left.append(f"Redis does not know each worker once: {heard}")
+    return left
+
+
+def _failures(store: Store) -> dict[str, str]:
+    failures = {}
+    for failed in run_sync(store.failed.newest(QUEUE, sys.maxsize)):
+        arguments = json.loads(failed.arguments)
+        failures[token_of(arguments["name"], arguments.get("first", 0))] = failed.failure.reason
+    return failures
+
+
+def _stop_workers(workers: Sequence[Worker], folder: Path) -> list[str]:
+    for worker in workers:
+        worker.stop()
+    # Orphans come to this process, and a job process is known by its journal.
+    lives = journal.lives(folder)
+    return [f"A job process is left: {each}" for each in living_descendants() if each.pid in lives]
+
+
+def _lasting_keys(store: Store, topology: Topology) -> list[str]:
+    with topology.admin() as admin:
+        keyspace = Keyspace(admin, topology.namespace)
+        for _ in range(EXPIRIES_IN_A_ROW):
+            keyspace.pass_time(LONGEST_KEPT)
+            while run_sync(store.tidy()):
+                pass
+        return [f"The key {name} would stay for ever" for name in keyspace.lasting()]

@@ -1,0 +1,54 @@
+"""Which jobs of an order must run and which must not, by the rules of batches and chains."""
+
+from collections.abc import Container, Iterator
+from enum import IntEnum
+
+from chaos.history import History
+from chaos.journal import Enqueue
+from chaos.orders import Group, Jobs, Order, jobs_in, tokens_in
+
+
+class Duty(IntEnum):
+    NEVER = 0
+    MAY = 1
+    MUST = 2
+
+
+def duties(history: History) -> Iterator[tuple[Enqueue, Jobs, Duty]]:
+    for enqueue, order in history.enqueues:
+        for jobs, duty in _within(order, _duty_of(enqueue, order, history), history.aftermath.failures):
+            yield enqueue, jobs, duty
+
+
+def _duty_of(enqueue: Enqueue, order: Order, history: History) -> Duty:
+    if enqueue.answer != "unknown":
+        return Duty.MUST if enqueue.answer == "acknowledged" else Duty.NEVER
+    # An enqueue is all or nothing, so one job that ran speaks for the rest.
+    return Duty.MUST if any(map(history.kept_runs, tokens_in(order))) else Duty.MAY
+
+
+def _within(order: Order, duty: Duty, failed: Container[str]) -> Iterator[tuple[Jobs, Duty]]:
+    if isinstance(order, Jobs):
+        yield order, duty
+        return
+    cancelled = _is_cancelled(order, failed)
+    turn = min(duty, Duty.MAY) if cancelled and order.kind == "batch" else duty
+    for member in order.members:
+        yield from _within(member, turn, failed)
+        if order.kind == "chain" and _is_cancelled(member, failed):
+            turn = Duty.NEVER
+    caught = cancelled if order.kind == "chain" else _has_failure(order, failed)
+    called_for = {"then": not caught, "catch": caught, "finally": True}
+    for role, callback in order.callbacks.items():
+        yield callback, duty if called_for[role] else Duty.NEVER
+
+
+def _is_cancelled(order: Order, failed: Container[str]) -> bool:
+    """A job that failed counts too, since it stops a chain just as a cancelled group does."""
+    if isinstance(order, Group) and order.kind == "chain":
+        return any(_is_cancelled(step, failed) for step in order.members)
+    return _has_failure(order, failed) and not (isinstance(order, Group) and order.allow_failures)
+
+
+def _has_failure(order: Order, failed: Container[str]) -> bool:
+    return any(token in failed for jobs in jobs_in(order) for token in jobs.tokens)

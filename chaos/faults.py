@@ -1,0 +1,241 @@
+"""The faults. Each returns once it has healed. `KINDS` says what each is allowed to do."""
+
+import functools
+import random
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import NamedTuple
+
+import psutil
+import redis
+
+from chaos.fleet import Worker, is_alive
+from chaos.history import Effect
+from chaos.orders import QUEUE, RETRY_AFTER
+from chaos.stage import Stage
+from chaos.topologies import MAX_MEMORY, PATIENCE, REPLY_TIMEOUT, Chart, Replicated, Topology
+from dev.processes import Process
+from dev.proxy import Proxy
+from towline.store import run_sync
+from towline.store.address import REPLY_TIMEOUT as DEFAULT_REPLY_TIMEOUT
+
+LOST_SHARE = 0.3
+
+
+class Victim(NamedTuple):
+    worker: Worker
+    child: psutil.Process
+
+
+def kill_child(stage: Stage[Topology], victim: Victim) -> None:
+    victim.child.kill()
+    _until_dead(stage, victim)
+
+
+def kill_supervisor(stage: Stage[Topology], victim: Victim) -> None:
+    """The child must die by itself. The state folder stays, as when a container restarts."""
+    victim.worker.kill()
+    _until_dead(stage, victim)
+    victim.worker.start()
+
+
+def kill_both(stage: Stage[Topology], victim: Victim) -> None:
+    """The state folder goes too, as when a pod is lost."""
+    victim.worker.kill()
+    with suppress(psutil.NoSuchProcess):
+        victim.child.kill()
+    _until_dead(stage, victim)
+    victim.worker.lose_state()
+    victim.worker.start()
+
+
+def terminate_worker(stage: Stage[Topology], victim: Victim) -> None:
+    supervisor = psutil.Process(victim.worker.pid)
+    supervisor.terminate()
+    stage.until(lambda: not is_alive(supervisor), f"{victim.worker.name} to drain and exit")
+    victim.worker.wait()
+    victim.worker.start()
+
+
+def freeze_child(stage: Stage[Topology], victim: Victim) -> None:
+    """The heartbeat goes on, so its jobs must stay its own."""
+    with _frozen(victim.child.pid):
+        stage.pause(RETRY_AFTER + 1.5)
+
+
+def freeze_supervisor(stage: Stage[Topology], victim: Victim) -> None:
+    with _frozen(victim.worker.pid):
+        _until_taken_for_dead(stage, victim)
+    _until_dead(stage, victim)
+
+
+def freeze_both(stage: Stage[Topology], victim: Victim) -> None:
+    with _frozen(victim.worker.pid), _frozen(victim.child.pid):
+        _until_taken_for_dead(stage, victim)
+    _until_dead(stage, victim)
+
+
+def cut_off_worker(stage: Stage[Chart], victim: Victim) -> None:
+    with _silent(victim.worker.proxy):
+        _until_taken_for_dead(stage, victim)
+    _until_dead(stage, victim)
+
+
+def silence_connections(stage: Stage[Chart], victim: Victim) -> None:
+    """New ones work, so the worker must keep its jobs."""
+    assert victim.worker.proxy
+    with victim.worker.proxy.muting_open_connections():
+        stage.pause(REPLY_TIMEOUT + 1)
+
+
+def cut_off_producers(stage: Stage[Chart]) -> None:
+    with ExitStack() as silences:
+        for producer in stage.producers:
+            silences.enter_context(_silent(producer.proxy))
+        stage.pause(2 * REPLY_TIMEOUT + 0.5)
+
+
+def lose_replies(stage: Stage[Chart]) -> None:
+    for proxy in stage.topology.proxies:
+        proxy.lose_reply = lambda request: b"EVALSHA" in request and random.random() < LOST_SHARE
+    stage.pause(2)
+    for proxy in stage.topology.proxies:
+        proxy.lose_reply = lambda _: False
+
+
+def restart_valkey(stage: Stage[Chart], outage: float = 0) -> None:
+    stage.topology.valkey.kill()
+    stage.pause(outage)
+    stage.topology.valkey.start()
+    stage.pause(1)  # Or the next fault would prolong the outage for a worker that has yet to reconnect.
+
+
+def fill_valkey(stage: Stage[Chart]) -> None:
+    def is_drained() -> bool:
+        return run_sync(stage.store.queues.statuses([QUEUE]))[QUEUE].runnable == 0
+
+    with stage.topology.admin() as admin:
+        admin.config_set("maxmemory", admin.info("memory")["used_memory"] // 4)
+        stage.pause(2)
+        stage.until(is_drained, "the workers to drain a full Valkey")
+        admin.config_set("maxmemory", MAX_MEMORY)
+
+
+def kill_operator(stage: Stage[Chart]) -> None:
+    leader = stage.until(stage.topology.leader, "an operator to lead")
+    leader.kill()
+    _until_replaced(stage, leader)
+    leader.start()
+
+
+def freeze_operator(stage: Stage[Chart]) -> None:
+    """Its last tick is held up on the way, and reaches Redis after the next leader's."""
+    leader = stage.until(stage.topology.leader, "an operator to lead")
+    with stage.topology.operators_proxy.muting_open_connections():
+        stage.pause(DEFAULT_REPLY_TIMEOUT / 2)
+        with _frozen(leader.pid):
+            _until_replaced(stage, leader)
+            stage.pause(1)
+
+
+def kill_primary(stage: Stage[Replicated]) -> None:
+    """The replica is cut off first, so that the failover has writes to lose."""
+    pair = stage.topology
+    with _frozen(pair.replica.pid), pair.admin() as primary:
+        primary.client_kill_filter(_type="replica")
+        stage.pause(0.5)
+        pair.primary.kill()
+    pair.set_down_after(1)
+    _until_promoted(stage)
+    pair.set_down_after(PATIENCE)
+    pair.replica.argv = [*pair.replica.argv[:2], "--replicaof", "127.0.0.1", str(pair.primary.port)]
+    pair.replica.start()
+    stage.until(pair.is_in_step, "the old primary to follow the new one")
+
+
+def depose_primary(stage: Stage[Replicated]) -> None:
+    """The old primary lives, and its clients stay with it until Sentinel makes it a replica."""
+    pair = stage.topology
+
+    def has_begun() -> bool:
+        with suppress(redis.ResponseError):  # Its news of the replica may be too old.
+            pair.tell_sentinel("FAILOVER")
+            return True
+        return False
+
+    stage.until(has_begun, "Sentinel to begin a failover")
+    _until_promoted(stage)
+    stage.until(pair.is_in_step, "the old primary to follow the new one")
+
+
+class Kind(NamedTuple):
+    inject: Callable[..., None]
+    effect: Effect
+    # What must have no other fault meanwhile. One that takes "worker" is given a victim.
+    takes: tuple[str, ...]
+
+
+WORKER, REDIS, PRODUCERS, OPERATORS, EVERYTHING = "worker", "redis", "producers", "operators", "everything"
+
+KINDS: dict[str, Kind] = {
+    "kill child": Kind(kill_child, Effect.ENDS_LIFE, (WORKER,)),
+    "kill supervisor": Kind(kill_supervisor, Effect.ENDS_LIFE, (WORKER,)),
+    "kill both": Kind(kill_both, Effect.ENDS_LIFE, (WORKER,)),
+    "terminate worker": Kind(terminate_worker, Effect.NONE, (WORKER,)),
+    "freeze child": Kind(freeze_child, Effect.DELAYS, (WORKER,)),
+    "freeze supervisor": Kind(freeze_supervisor, Effect.ENDS_LIFE, (WORKER,)),
+    "freeze both": Kind(freeze_both, Effect.ENDS_LIFE, (WORKER,)),
+    "cut off worker": Kind(cut_off_worker, Effect.ENDS_LIFE, (WORKER,)),
+    "silence connections": Kind(silence_connections, Effect.DELAYS, (WORKER, REDIS)),
+    "cut off producers": Kind(cut_off_producers, Effect.NONE, (PRODUCERS,)),
+    "lose replies": Kind(lose_replies, Effect.NONE, (REDIS,)),
+    "restart valkey": Kind(restart_valkey, Effect.DELAYS, (REDIS,)),
+    "valkey outage": Kind(functools.partial(restart_valkey, outage=RETRY_AFTER + 1), Effect.DELAYS, (REDIS,)),
+    "fill valkey": Kind(fill_valkey, Effect.NONE, (REDIS,)),
+    "kill operator": Kind(kill_operator, Effect.NONE, (OPERATORS,)),
+    "freeze operator": Kind(freeze_operator, Effect.NONE, (OPERATORS,)),
+    "kill primary": Kind(kill_primary, Effect.REWINDS, (EVERYTHING,)),
+    "depose primary": Kind(depose_primary, Effect.REWINDS, (EVERYTHING,)),
+}
+
+
+@contextmanager
+def _frozen(pid: int) -> Iterator[None]:
+    process = psutil.Process(pid)
+    process.suspend()
+    try:
+        yield
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            process.resume()
+
+
+@contextmanager
+def _silent(proxy: Proxy | None) -> Iterator[None]:
+    assert proxy
+    proxy.silent = True
+    try:
+        yield
+    finally:
+        proxy.silent = False
+
+
+def _until_dead(stage: Stage[Topology], victim: Victim) -> None:
+    stage.until(lambda: not is_alive(victim.child), f"the job process of {victim.worker.name} to end")
+
+
+def _until_taken_for_dead(stage: Stage[Topology], victim: Victim) -> None:
+    def is_forgotten() -> bool:
+        return all(each.info.pool != victim.worker.name for each in run_sync(stage.store.workers.statuses()))
+
+    stage.until(is_forgotten, f"{victim.worker.name} to lose its claims")
+
+
+def _until_replaced(stage: Stage[Chart], leader: Process) -> None:
+    stage.until(lambda: stage.topology.leader() not in (None, leader), "another operator to lead", interval=1)
+
+
+def _until_promoted(stage: Stage[Replicated]) -> None:
+    pair = stage.topology
+    stage.until(lambda: pair.sentinel.primary_port() == pair.replica.port, "the failover")
+    pair.primary, pair.replica = pair.replica, pair.primary

@@ -1,0 +1,122 @@
+"""All that a run left behind for the checks, and which fault can account for which run of a job."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import cached_property
+
+from chaos.journal import Enqueue, Run
+from chaos.orders import RETRY_AFTER, Order
+from towline.records import GroupStatus, ScheduleStatus
+
+SETTLE_SECONDS = 3  # An undisturbed worker has settled a job this long after its end, even on a busy machine.
+
+
+class Effect(Enum):
+    """The most that a fault is allowed to do."""
+
+    NONE = auto()
+    DELAYS = auto()  # results reach Redis late
+    ENDS_LIFE = auto()  # one job process dies or loses its claims, and what it had not settled runs again
+    STALLS = auto()  # the machine stood still, which delays results and may cost a worker its claims
+    REWINDS = auto()  # Redis forgets its latest writes
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    kind: str
+    effect: Effect
+    began: float
+    ended: float
+    life: int | None = None  # the one job process that it touched
+
+
+@dataclass(frozen=True, slots=True)
+class Aftermath:
+    """What Redis and the machine held once all was quiet."""
+
+    failures: Mapping[str, str] = field(default_factory=dict)  # the reason, by token
+    groups: Mapping[str, GroupStatus] = field(default_factory=dict)
+    schedules: Mapping[str, ScheduleStatus] = field(default_factory=dict)
+    unfinished: Sequence[str] = ()
+    leaks: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class History:
+    enqueues: Sequence[tuple[Enqueue, Order]]
+    runs: Mapping[str, Sequence[Run]]  # by token
+    faults: Sequence[Fault]
+    aftermath: Aftermath
+
+    def runs_of(self, token: str) -> Sequence[Run]:
+        return self.runs.get(token, ())
+
+    def kept_runs(self, token: str) -> list[Run]:
+        """Those that no failover can have struck from Redis's memory."""
+        return [run for run in self.runs_of(token) if not self.rewind_of(run)]
+
+    def sure_runs(self, token: str) -> list[Run]:
+        """Those whose result must have counted."""
+        return [run for run in self.runs_of(token) if not self.excuse_for(run)]
+
+    def excuse_for(self, run: Run) -> Fault | None:
+        """The fault that may have kept this run's result from counting."""
+        return self.ending_of(run) or self.rewind_of(run)
+
+    def ending_of(self, run: Run) -> Fault | None:
+        """The fault that ended this run's process before its result was sure to be in Redis."""
+        return self._first_to_catch(run, self._endings.get(run.life, ()))
+
+    def rewind_of(self, run: Run) -> Fault | None:
+        return self._first_to_catch(run, self._rewinds)
+
+    def lives_ended_since(self, moment: float) -> int:
+        return sum(fault.ended > moment for faults in self._endings.values() for fault, _ in faults) + sum(
+            fault.ended > moment for fault, _ in self._rewinds
+        )
+
+    def _first_to_catch(self, run: Run, faults: Sequence[tuple[Fault, float]]) -> Fault | None:
+        for fault, settled_until in faults:
+            # A worker finds out that it has lost its claims only at its next call.
+            if run.began < fault.ended + SETTLE_SECONDS and (run.ended or math.inf) > settled_until:
+                return fault
+        return None
+
+    @cached_property
+    def _rewinds(self) -> list[tuple[Fault, float]]:
+        return [(fault, self._settled_until(fault)) for fault in self._with(Effect.REWINDS)]
+
+    @cached_property
+    def _endings(self) -> dict[int, list[tuple[Fault, float]]]:
+        endings = defaultdict(list)
+        for fault in [*self._with(Effect.ENDS_LIFE), *self._fatal_stalls()]:
+            assert fault.life
+            endings[fault.life].append((fault, self._settled_until(fault)))
+        return endings
+
+    def _fatal_stalls(self) -> Iterator[Fault]:
+        """A stall accounts only for a job process that was last heard of soon after it."""
+        stalls = self._with(Effect.STALLS)
+        last_heard: dict[int, float] = defaultdict(float)
+        for runs in self.runs.values() if stalls else ():
+            for run in runs:
+                last_heard[run.life] = max(last_heard[run.life], run.ended or run.began)
+        for stall in stalls:
+            lapsed_by = stall.ended + RETRY_AFTER
+            for life, moment in last_heard.items():
+                if stall.began - SETTLE_SECONDS < moment < lapsed_by + SETTLE_SECONDS:
+                    yield Fault(stall.kind, Effect.ENDS_LIFE, stall.began, lapsed_by, life)
+
+    def _settled_until(self, fault: Fault) -> float:
+        """Jobs that had ended by this time were settled before the fault."""
+        moment = fault.began
+        for delay in sorted(self._with(Effect.DELAYS, Effect.STALLS), key=lambda each: -each.began):
+            if delay.life in (None, fault.life) and delay.began < moment < delay.ended + SETTLE_SECONDS:
+                moment = delay.began
+        return moment - SETTLE_SECONDS
+
+    def _with(self, *effects: Effect) -> list[Fault]:
+        return [fault for fault in self.faults if fault.effect in effects]

@@ -1,0 +1,83 @@
+"""The application that the workers run. Each job writes its start and its end to the journal."""
+
+import asyncio
+import functools
+import time
+from contextlib import AbstractContextManager
+
+import towline
+from chaos.journal import Journal
+from chaos.orders import QUEUE, RETRY_AFTER, token_of
+from towline.middleware import WithoutOverlapping
+
+app = towline.App()
+job = functools.partial(app.job, queue=QUEUE)
+journal = Journal("runs")
+
+
+def recorded(name: str, index: int) -> AbstractContextManager[None]:
+    running = towline.current()
+    return journal.run(token_of(name, index), running.id, running.attempt)
+
+
+def instant(name: str, first: int, last: int = 0) -> None:
+    """Every job calls its index `first`, as a range does."""
+    with recorded(name, first):
+        pass
+
+
+plain = job(name="plain")(instant)
+delayed = job(name="delayed")(instant)
+ranged = job(name="ranged")(instant)
+callback = job(name="callback")(instant)
+
+
+@job()
+async def awaited(name: str, first: int) -> None:
+    with recorded(name, first):
+        await asyncio.sleep(0)
+
+
+@job()
+async def napping(name: str, first: int) -> None:
+    """Keeps some slots busy, so that every fault meets a running job."""
+    with recorded(name, first):
+        await asyncio.sleep(0.3)
+
+
+@job()
+def slow(name: str, first: int) -> None:
+    with recorded(name, first):
+        time.sleep(RETRY_AFTER + 1)
+
+
+@job(tries=2, backoff=0.1)
+def retried(name: str, first: int) -> None:
+    with recorded(name, first):
+        if towline.current().attempt == 1:
+            raise RuntimeError("The first try fails on purpose.")
+
+
+@job()
+def failing(name: str, first: int) -> None:
+    with recorded(name, first):
+        raise towline.Fail("It fails on purpose.")
+
+
+@job(middleware=[WithoutOverlapping("{key}")])
+def locked(name: str, first: int, key: int) -> None:
+    with recorded(name, first):
+        time.sleep(0.01)
+
+
+@job(unique="{key}")
+async def unique(name: str, first: int, key: int) -> None:
+    with recorded(name, first):
+        await asyncio.sleep(0.05)
+
+
+@job()
+def tick(name: str) -> None:
+    scheduled_at = towline.current().scheduled_at
+    assert scheduled_at
+    instant(name, int(scheduled_at.timestamp()))

@@ -1,0 +1,97 @@
+"""Append-only files, outside Redis, in which jobs and producers say what they did.
+
+A line is one unbuffered write, so SIGKILL loses none. Times are on the machine's monotonic clock.
+"""
+
+import itertools
+import json
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from time import monotonic
+from typing import Literal
+
+FOLDER_VARIABLE = "CHAOS_JOURNALS"
+
+Kind = Literal["runs", "enqueues"]
+Answer = Literal["acknowledged", "duplicate", "unknown", "refused"]
+
+
+@dataclass(slots=True)
+class Run:
+    """One start of a job."""
+
+    job_id: str
+    attempt: int
+    life: int  # the pid of the job process
+    began: float
+    ended: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Enqueue:
+    order: str  # its name
+    answer: Answer
+    began: float
+    ended: float
+    size: int = 1
+    id: str | None = None  # of the group, the lone job, or the job that it duplicates
+
+
+class Journal:
+    """This process's file."""
+
+    def __init__(self, kind: Kind) -> None:
+        path = Path(os.environ[FOLDER_VARIABLE], f"{os.getpid()}.{kind}")
+        self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        self._numbers = itertools.count()
+
+    @contextmanager
+    def run(self, token: str, job_id: str, attempt: int) -> Iterator[None]:
+        number = next(self._numbers)
+        self._write(f"{number} {monotonic():.6f} {token} {job_id} {attempt}")
+        try:
+            yield
+        finally:
+            self._write(f"{number} {monotonic():.6f}")
+
+    def enqueue(self, enqueue: Enqueue) -> None:
+        self._write(json.dumps(asdict(enqueue)))
+
+    def _write(self, line: str) -> None:
+        os.write(self._file, f"{line}\n".encode())
+
+
+def read_runs(folder: Path) -> dict[str, list[Run]]:
+    """By token."""
+    runs = defaultdict(list)
+    for path in folder.glob("*.runs"):
+        life, under_way = int(path.stem), {}
+        for number, time, *start in map(str.split, _whole_lines(path)):
+            if start:
+                token, job_id, attempt = start
+                under_way[number] = Run(job_id, int(attempt), life, float(time))
+                runs[token].append(under_way[number])
+            else:
+                under_way.pop(number).ended = float(time)
+    return dict(runs)
+
+
+def read_enqueues(folder: Path) -> list[Enqueue]:
+    return [Enqueue(**json.loads(line)) for path in folder.glob("*.enqueues") for line in _whole_lines(path)]
+
+
+def lives(folder: Path) -> set[int]:
+    return {int(path.stem) for path in folder.glob("*.runs")}
+
+
+def bytes_written(folder: Path, kind: Kind, pid: int | None = None) -> int:
+    """By one process, or by all."""
+    return sum(path.stat().st_size for path in folder.glob(f"{pid or '*'}.{kind}"))
+
+
+def _whole_lines(path: Path) -> list[str]:
+    return path.read_text().split("\n")[:-1]

@@ -1,0 +1,242 @@
+"""The rules of the chaos checker, on made-up histories."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+from types import SimpleNamespace
+
+import pytest
+
+from chaos import journal
+from chaos.checks import CHECKS, violations
+from chaos.faults import KINDS
+from chaos.forms import LONG, SHORT
+from chaos.history import Aftermath, Effect, Fault, History
+from chaos.journal import Enqueue, Run
+from chaos.orders import Group, Jobs, order_for
+from chaos.sabotage import PACKAGE, SABOTAGES
+from chaos.topologies import chart_settings
+
+JOB = Jobs("a", "plain")
+CALLBACKS = ("then", "catch", "finally")
+
+
+def run(began, ended=None, life=1, attempt=1, job_id="id"):
+    return Run(job_id, attempt, life, began, ended)
+
+
+def fault(kind, began, ended=None, life=None):
+    effect = Effect.STALLS if kind == "stall" else KINDS[kind].effect
+    return Fault(kind, effect, began, ended or began + 1, life)
+
+
+def status(succeeded=0, failed=0, skipped=0, pending=0, finished=True):
+    total = succeeded + failed + skipped + pending
+    return SimpleNamespace(
+        total=total, succeeded=succeeded, failed=failed, pending=pending, finished=finished
+    )
+
+
+def failing(orders, runs, faults=(), answer="acknowledged", group=None, **aftermath):
+    """The checks that fail. `runs` are by the name of a lone job."""
+    enqueues = [(Enqueue(order.name, answer, 1, 2, id=group and "group"), order) for order in orders]
+    runs = {f"{name}.0": each for name, each in runs.items()}
+    return failing_in(History(enqueues, runs, faults, Aftermath(groups={"group": group}, **aftermath)))
+
+
+def failing_in(history):
+    return {name for name, found in violations(history).items() if found}
+
+
+@pytest.mark.parametrize(
+    ("answer", "runs", "expected"),
+    [
+        ("acknowledged", [run(10, 11)], set()),
+        ("acknowledged", [], {"lost"}),
+        ("acknowledged", [run(10)], {"lost"}),
+        ("acknowledged", [run(10, 11), run(12, 13, attempt=2)], {"reruns"}),
+        ("unknown", [], set()),
+        ("unknown", [run(10, 11)], set()),
+        ("unknown", [run(10, 11), run(12, 13)], {"reruns"}),
+        ("refused", [], set()),
+        ("refused", [run(10, 11)], {"uncalled"}),
+        ("duplicate", [run(10, 11)], {"uncalled"}),
+    ],
+)
+def test_the_answer_to_an_enqueue_says_whether_its_job_runs(answer, runs, expected):
+    assert failing([JOB], {"a": runs}, answer=answer) == expected
+
+
+def test_an_enqueue_with_an_unknown_outcome_is_all_or_nothing():
+    assert failing([replace(JOB, count=2)], {"a": [run(10, 11)]}, answer="unknown") == {"lost"}
+
+
+@pytest.mark.parametrize(
+    ("first", "faults", "explained"),
+    [
+        (run(10), [fault("kill child", 20, life=1)], True),
+        (run(10, 19.9), [fault("kill child", 20, life=1)], True),
+        (run(10, 11), [fault("kill child", 20, life=1)], False),
+        (run(10, 11), [fault("valkey outage", 11, 19), fault("kill child", 20, life=1)], True),
+        (run(10, 11), [fault("freeze child", 11, 19, life=3), fault("kill child", 20, life=1)], False),
+        (run(10), [fault("kill child", 20, life=3)], False),
+        (run(19, 21), [fault("cut off worker", 20, 25, life=1)], True),
+        (run(19, 21), [fault("freeze child", 20, life=1)], False),
+        (run(19, 21), [fault("silence connections", 20, life=1)], False),
+        (run(19, 21), [fault("terminate worker", 20, life=1)], False),
+        (
+            run(19, 21),
+            [fault("lose replies", 20), fault("restart valkey", 20), fault("fill valkey", 20)],
+            False,
+        ),
+        (run(19, 19.9), [fault("kill primary", 20)], True),
+        (run(10, 11), [fault("kill primary", 20)], False),
+        (run(30, 31), [fault("kill primary", 20)], False),
+        (run(19, 21), [fault("stall", 20)], True),
+        (run(19, 35), [fault("stall", 20)], False),
+    ],
+)
+def test_a_rerun_needs_a_fault_that_caught_the_job_unsettled(first, faults, explained):
+    assert failing([JOB], {"a": [first, run(40, 41, life=2)]}, faults) == (set() if explained else {"reruns"})
+
+
+def test_one_fault_explains_one_rerun():
+    runs = [run(10), run(30, 31, life=2), run(40, 41, life=2)]
+    assert failing([JOB], {"a": runs}, [fault("kill child", 20, life=1)]) == {"reruns"}
+
+
+def test_no_fault_explains_a_second_job_for_one_enqueue():
+    runs = [run(10), run(30, 31, life=2, job_id="other")]
+    assert failing([JOB], {"a": runs}, [fault("kill child", 20, life=1)]) == {"reruns"}
+
+
+@pytest.mark.parametrize(("crashes", "expected"), [(3, {"lost"}), (4, set())])
+def test_a_job_may_fail_as_worker_lost_only_after_four_crashes(crashes, expected):
+    faults = [fault("kill child", 10 * life, life=life) for life in range(1, crashes + 1)]
+    assert failing([JOB], {}, faults, failures={"a.0": "WorkerLost"}) == expected
+
+
+def test_a_job_that_failed_must_be_kept():
+    job, runs = Jobs("a", "failing"), {"a": [run(10, 11)]}
+    assert failing([job], runs, failures={"a.0": "Failed"}) == set()
+    assert failing([job], runs) == {"lost"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "group", "expected"),
+    [
+        ({}, status(succeeded=1), set()),
+        ({"g.then": []}, status(succeeded=1), {"lost"}),
+        ({"g.then": [run(12, 13), run(13, 13.5)]}, status(succeeded=1), {"callbacks"}),
+        ({"g.catch": [run(12, 13)]}, status(succeeded=1), {"uncalled"}),
+        ({"g.then": [run(10.5, 13)]}, status(succeeded=1), {"order"}),
+        ({"g.finally": [run(12.5, 15)]}, status(succeeded=1), {"order"}),
+        ({}, status(skipped=1), {"counts"}),
+        ({}, status(succeeded=2), {"counts"}),
+        ({}, status(succeeded=1, finished=False), {"finished"}),
+    ],
+)
+def test_a_batch_runs_the_right_callbacks_once_and_counts_its_jobs(changes, group, expected):
+    runs = {"a": [run(10, 11)], "g.then": [run(12, 13)], "g.finally": [run(14, 15)]} | changes
+    assert failing([Group("g", "batch", (JOB,), CALLBACKS)], runs, group=group) == expected
+
+
+@pytest.mark.parametrize(
+    ("kind", "allow_failures", "next_runs", "expected"),
+    [
+        ("batch", False, False, set()),
+        ("batch", False, True, set()),
+        ("batch", True, False, {"lost"}),
+        ("chain", False, False, set()),
+        ("chain", False, True, {"uncalled"}),
+    ],
+)
+def test_what_follows_a_failure(kind, allow_failures, next_runs, expected):
+    group = Group("g", kind, (Jobs("f", "failing"), JOB), ("catch",), allow_failures)
+    runs = {"f": [run(10, 11)], "g.catch": [run(12, 13)], "a": [run(12, 13)] * next_runs}
+    assert failing([group], runs, failures={"f.0": "Failed"}) == expected
+
+
+def test_steps_and_delays_start_no_sooner_than_they_may():
+    chain = Group("g", "chain", (JOB, Jobs("b", "plain")))
+    assert failing([chain], {"a": [run(10, 12)], "b": [run(11, 13)]}) == {"order"}
+    assert failing([Jobs("a", "delayed", delay=10)], {"a": [run(10, 11)]}) == {"order"}
+
+
+@pytest.mark.parametrize(
+    ("faults", "expected"),
+    [
+        ([], {"locks"}),
+        ([fault("freeze child", 11, 19, life=1)], {"locks"}),
+        ([fault("cut off worker", 11, 19, life=1)], set()),
+        ([fault("cut off worker", 18, 25, life=1)], {"locks"}),
+        ([fault("kill primary", 11)], set()),
+    ],
+)
+def test_a_lock_is_exclusive_while_its_holder_is_heard(faults, expected):
+    orders = [Jobs(name, "locked", key=0) for name in "ab"]
+    assert failing(orders, {"a": [run(10, 20)], "b": [run(16, 17, life=2)]}, faults) == expected
+
+
+def test_a_unique_job_holds_its_key_from_the_enqueue():
+    runs = {"a": [run(10, 11)], "b": [run(12, 13)]}
+    assert failing([Jobs("a", "unique", key=0), Jobs("b", "unique", key=0)], runs) == {"locks"}
+    assert failing([Jobs("a", "unique", key=0), Jobs("b", "unique", key=1)], runs) == set()
+
+
+@pytest.mark.parametrize(
+    ("seconds", "expected"),
+    [
+        ([1, 2, 3], set()),
+        ([1, 3], {"ticks"}),
+        ([1, 2], {"ticks"}),
+        ([1, 2, 2, 3], {"ticks"}),
+        ([], {"ticks"}),
+    ],
+)
+def test_each_tick_runs_once(seconds, expected):
+    runs = {f"s.{second}": [run(10, 11)] * seconds.count(second) for second in seconds}
+    schedule = SimpleNamespace(skips={}, last_tick=datetime.fromtimestamp(3, UTC))
+    assert failing_in(History([], runs, [], Aftermath(schedules={"s": schedule}))) == expected
+
+
+def test_what_is_left_over_fails():
+    assert failing([], {}, unfinished=["a batch"], leaks=["a key"]) == {"finished", "leaks"}
+
+
+def test_a_journal_reads_back_with_the_run_that_never_ended(tmp_path, monkeypatch):
+    monkeypatch.setenv(journal.FOLDER_VARIABLE, str(tmp_path))
+    runs = journal.Journal("runs")
+    with runs.run("a.0", "first", 1):
+        with runs.run("b.0", "second", 2):
+            pass
+        read = journal.read_runs(tmp_path)
+    assert [(each.job_id, each.attempt, bool(each.ended)) for [each] in read.values()] == [
+        ("first", 1, False),
+        ("second", 2, True),
+    ]
+
+
+def test_the_seed_fixes_the_workload():
+    def workload(seed):
+        return [order_for(seed, str(number)) for number in range(50)]
+
+    assert workload(1) == workload(1) != workload(2)
+
+
+@pytest.mark.parametrize("form", [SHORT, LONG])
+def test_each_form_has_every_kind_of_fault(form):
+    assert {kind for phase in form for kind in phase.faults} == set(KINDS)
+
+
+def test_valkey_gets_the_settings_of_the_chart():
+    assert chart_settings().items() >= {("appendfsync", "always"), ("maxmemory_policy", "noeviction")}
+
+
+@pytest.mark.parametrize("name", SABOTAGES)
+def test_each_sabotage_still_applies(name):
+    source = (PACKAGE / SABOTAGES[name].file).read_text()
+    assert SABOTAGES[name].apply(source) != source
+
+
+def test_each_check_has_a_sabotage():
+    assert {sabotage.check for sabotage in SABOTAGES.values()} == set(CHECKS)
