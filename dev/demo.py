@@ -1,7 +1,6 @@
 """`make demo`: the CSV import example, with real servers and workers on this machine."""
 
 import base64
-import secrets
 import signal
 import sqlite3
 import sys
@@ -14,9 +13,10 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
+from dev.chart import ManagedValkey, Operator, install_crds
 from dev.kubectl import Kubectl, true_conditions
-from dev.processes import Process, free_port, wait_until
-from dev.servers import ApiServer, Valkey
+from dev.processes import Process, wait_until
+from dev.servers import ApiServer
 from dev.tools import ROOT, script
 from examples.csv_import import customers
 
@@ -45,20 +45,9 @@ def main() -> None:
 @contextmanager
 def installation(folder: Path) -> Iterator[Kubectl]:
     """What the chart installs, as local processes."""
-    password = secrets.token_hex()
-    users = folder / "users.acl"
-    users.write_text(f"user default on >{password} ~* &* +@all\n")
-    with ApiServer(folder) as api_server, Valkey(folder, aclfile=users) as valkey:
-        api_server.kubectl("apply", "--server-side", "--filename", ROOT / "crds")
-        api_server.kubectl("wait", "--for=condition=Established", "crds", "--all")
-        settings = {
-            "KUBECONFIG": str(api_server.kubeconfig),
-            "TOWLINE_OPERATOR_NAMESPACE": "default",
-            "TOWLINE_OPERATOR_PORT": str(free_port()),
-            "TOWLINE_OPERATOR_REDIS_URL": valkey.url,
-            "TOWLINE_OPERATOR_REDIS_PASSWORD": password,
-        }
-        with Process([script("towline-operator")], log=folder / "operator.log", env=settings):
+    with ApiServer(folder) as api_server, ManagedValkey(folder) as valkey:
+        install_crds(api_server.kubectl)
+        with Operator(api_server.kubeconfig, folder, valkey, NAMESPACE="default"):
             yield api_server.kubectl
 
 

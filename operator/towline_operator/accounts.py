@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from towline.errors import RedisError, RedisRefused
-from towline.manifests.conditions import reconciling, stalled
+from towline.manifests.conditions import stalled
 from towline.store import Store
 from towline.store.server import TENURES_KEY, Server
 from towline_operator.cluster import installation_of
@@ -14,7 +14,7 @@ from towline_operator.desired import secret
 from towline_operator.desired.blocked import Blocked
 from towline_operator.desired.names import REDIS_SECRET
 from towline_operator.desired.tenure import Tenure
-from towline_operator.kube import NAMESPACES, Json, Kube, KubeError
+from towline_operator.kube import NAMESPACES, Json, Kube, KubeError, NotFound
 from towline_operator.settings import ManagedRedis, Settings
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class Accounts:
         async with self._locks[namespace], self._server() as server:
             recorded, live = await self._close_if_ended(server, namespace)
             if live is None:
-                raise Blocked(reconciling("NamespaceDeleted", "The namespace no longer exists."))
+                raise NotFound(f"The namespace {namespace} no longer exists.")
             ours = Tenure(self._installation, live["metadata"]["uid"])
             foreign = recorded is not None and recorded.namespace_uid != ours.namespace_uid
             # A namespace that was restored to another cluster has brought its password along.

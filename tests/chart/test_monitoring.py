@@ -3,11 +3,10 @@ import json
 import pytest
 import yaml
 
-from dev.chart import rendered
+from dev.chart import page, rendered
 from dev.processes import Process, free_port
 from dev.tools import program
 from tests.manifests.resources import queue
-from tests.operator_tests.harness import page
 from tests.operator_tests.test_desired import pod_template
 
 KINDS = {"PodMonitor", "PrometheusRule", "ConfigMap"}

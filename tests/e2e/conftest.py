@@ -5,17 +5,16 @@ default StorageClass, the images of `dev.kind.IMAGES`, and no Towline.
 """
 
 import os
-import secrets
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
-from dev.chart import helm_release, restricted_namespace
+from dev.chart import helm_release
 from dev.kind import kind_cluster
 from dev.kubectl import CommandError, Kubectl
 from dev.tools import ROOT
-from tests.e2e.resources import drill_queue, provide_drills
+from tests.e2e.resources import drill_queue, new_namespace, provide_drills
 
 SYSTEM = pytest.StashKey[Kubectl]()
 
@@ -27,15 +26,6 @@ def cluster(tmp_path_factory):
     else:
         with kind_cluster(tmp_path_factory.mktemp("kind") / "kubeconfig") as kubectl:
             yield kubectl
-
-
-@contextmanager
-def new_namespace(cluster, purpose):
-    kubectl = restricted_namespace(cluster, f"towline-{purpose}-{secrets.token_hex(2)}")
-    try:
-        yield kubectl
-    finally:
-        kubectl("delete", "namespace", kubectl.namespace, "--wait=false")
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Jobs for the end-to-end tests. They write what they do on a volume, where a killed pod cannot lose it."""
 
 import json
+import os
 import socket
 import time
 from pathlib import Path
@@ -17,6 +18,17 @@ def note(journal, **entry):
         file.write(json.dumps({"pod": socket.gethostname(), **entry}) + "\n")
 
 
+def await_gate(gate):
+    while not (DATA / gate).exists():
+        time.sleep(0.1)
+
+
+@app.on_startup
+def start_slowly():
+    if gate := os.environ.get("STARTUP_GATE"):
+        await_gate(gate)
+
+
 @app.job()
 def record(journal: str, value: str | None):
     note(journal, value=value)
@@ -28,9 +40,24 @@ def reject(invoice: int):
 
 
 @app.job()
-def pass_gate(gate: str, first: int, last: int):
-    """Stay running until the test opens the gate."""
+def record_tick(journal: str):
+    note(journal, tick=int(towline.current().scheduled_at.timestamp()))
+
+
+@app.job(queue="rolling")
+def keep_going(lane: int, number: int):
+    """A steady load, for as long as the test needs it."""
+    last = (DATA / "enough").exists()
+    note("load", lane=lane, number=number, last=last)
+    time.sleep(0.1)
+    if not last:
+        keep_going.enqueue(lane, number + 1)
+
+
+@app.job()
+def pass_gate(gate: str, first: int = 1, last: int = 1, seconds: float = 0):
+    """Stay running for that long, and until the test opens the gate."""
     note(f"{gate}.started", job=first)
-    while not (DATA / gate).exists():
-        time.sleep(0.1)
+    time.sleep(seconds)
+    await_gate(gate)
     note(f"{gate}.ended", job=first)

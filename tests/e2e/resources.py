@@ -1,11 +1,23 @@
 """Manifests for the drills, and ways to wait on and read what they do."""
 
 import json
+import secrets
+from contextlib import contextmanager
 from pathlib import Path
 
+from dev.chart import restricted_namespace
 from dev.processes import wait_until
 
-WAIT_SECONDS = 90
+WAIT_SECONDS = 120
+
+
+@contextmanager
+def new_namespace(cluster, purpose):
+    kubectl = restricted_namespace(cluster, f"towline-{purpose}-{secrets.token_hex(2)}")
+    try:
+        yield kubectl
+    finally:
+        kubectl("delete", "namespace", kubectl.namespace, "--wait=false", "--ignore-not-found")
 
 
 def manifest(kind, name, spec):
@@ -16,10 +28,11 @@ def batch(name, *jobs, queue="drills", **spec):
     return manifest("Batch", name, {"queue": queue, "jobs": jobs, **spec})
 
 
-def drill_queue(name, *, image="towline:dev", app="drills:app", **spec):
+def drill_queue(name, *, image="towline:dev", app="drills:app", env=(), **spec):
     worker = {
         "name": "worker",
         "image": image,
+        "env": env,
         "volumeMounts": [{"name": "code", "mountPath": "/app"}, {"name": "data", "mountPath": "/data"}],
     }
     same_node = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "drills"}}}
@@ -34,6 +47,12 @@ def drill_queue(name, *, image="towline:dev", app="drills:app", **spec):
     }
     template = {"metadata": {"labels": {"app": "drills"}}, "spec": pod}
     return manifest("Queue", name, {"app": app, "template": template, **spec})
+
+
+def command_queue(name, argv, **spec):
+    """It has no application, and needs no volume."""
+    template = {"spec": {"containers": [{"name": "worker", "image": "towline:dev"}]}}
+    return manifest("Queue", name, {"commands": {"run": {"argv": argv}}, "template": template, **spec})
 
 
 def provide_drills(kubectl):
@@ -72,6 +91,30 @@ def worker_pods(kubectl, queue):
 
 def in_worker(kubectl, queue, *command):
     return kubectl("exec", f"deployment/{queue}-workers", "--", *command)
+
+
+def in_application(kubectl, code):
+    """Run Python as an application's pod would, with the drills and the namespace's Secret."""
+    return in_worker(kubectl, "drills", "python", "-c", f"from drills import *\n{code}")
+
+
+def valkey_cli(system, *command):
+    return system("exec", "towline-valkey-0", "--", "valkey-cli", *command)
+
+
+def operator_pods(system):
+    pods = system.get("pods", "--selector=app.kubernetes.io/component=operator")["items"]
+    return [pod["metadata"]["name"] for pod in pods]
+
+
+def leader(system):
+    """The name of the pod that holds the Lease."""
+    holder = eventually(lambda: system.get("lease/towline")["spec"].get("holderIdentity"), "a leader")
+    return holder.partition("_")[0]
+
+
+def restarts(kubectl, pod):
+    return kubectl.get(f"pod/{pod}")["status"]["containerStatuses"][0]["restartCount"]
 
 
 def journal(kubectl, name):

@@ -1,15 +1,22 @@
 import base64
+import json
 from urllib.parse import urlsplit
 
 import pytest
 
 from dev.chart import helm_release
 from dev.kubectl import CommandError
-from tests.e2e.resources import batch, eventually, journal, open_gate, wait_for
-
-
-def valkey_cli(system, *command):
-    return system("exec", "towline-valkey-0", "--", "valkey-cli", *command)
+from tests.e2e.resources import (
+    batch,
+    eventually,
+    journal,
+    leader,
+    open_gate,
+    operator_pods,
+    valkey_cli,
+    wait_for,
+    worker_pods,
+)
 
 
 def test_the_work_namespace_enforces_the_restricted_level(drills):
@@ -18,10 +25,37 @@ def test_the_work_namespace_enforces_the_restricted_level(drills):
 
 
 def test_one_of_two_operator_replicas_holds_the_lease(system):
-    holder = eventually(lambda: system.get("lease/towline")["spec"].get("holderIdentity"), "a leader")
+    assert len(operator_pods(system)) == 2
+    assert leader(system) in operator_pods(system)
 
-    pods = system.get("pods", "--selector=app.kubernetes.io/component=operator")["items"]
-    assert sorted(holder.startswith(pod["metadata"]["name"]) for pod in pods) == [False, True]
+
+def test_helm_test_passes(system):
+    assert "Succeeded" in system.helm("test", "towline")
+
+
+def test_the_usual_roles_of_a_namespace_cover_the_resources(drills):
+    def may(role, verb, *what):
+        try:
+            return bool(drills("auth", "can-i", f"--as={role}", verb, *what))
+        except CommandError:
+            return False
+
+    for role in ("view", "edit", "admin"):
+        drills("create", "rolebinding", role, f"--clusterrole={role}", f"--user={role}")
+        eventually(lambda role=role: may(role, "list", "batches.towline.dev"), f"{role} to list")
+        assert may(role, "create", "schedules.towline.dev") == (role != "view")
+        assert may(role, "patch", "queues.towline.dev", "--subresource=scale") == (role != "view")
+        assert not may(role, "patch", "queues.towline.dev", "--subresource=status")
+
+
+def test_the_operator_and_the_workers_log_json(system, drills):
+    wait_for(drills, "queue/drills", "Ready")
+
+    of_operator = [json.loads(line) for line in system("logs", leader(system)).splitlines()]
+    of_worker = [json.loads(line) for line in drills("logs", "deployment/drills-workers").splitlines()]
+
+    assert ("drills", "WorkersReady") in {(line.get("resource"), line.get("reason")) for line in of_operator}
+    assert any(line["message"].startswith("Taking jobs") for line in of_worker)
 
 
 def test_valkey_wants_a_password(system):
@@ -56,6 +90,22 @@ def test_no_password_reaches_a_log_a_status_or_an_event(system, drills):
 
     assert admin not in visible
     assert urlsplit(url).password not in visible
+
+
+def test_a_batch_completes_across_an_upgrade_that_replaces_the_operator_and_valkey(system, drills):
+    jobs = {"job": "pass_gate", "args": {"gate": "upgrade"}, "range": {"first": 1, "last": 20, "size": 1}}
+    drills.apply(batch("upgrade", jobs))
+    eventually(lambda: journal(drills, "upgrade.started"), "a job to start")
+    before, workers = operator_pods(system), worker_pods(drills, "drills")
+
+    newer = "--set=operator.podAnnotations.release=newer,valkey.podAnnotations.release=newer"
+    helm_release(system, "upgrade", newer, "--wait", "--timeout=3m")
+    open_gate(drills, "upgrade")
+    wait_for(drills, "batch/upgrade", "Complete")
+
+    assert sorted(entry["job"] for entry in journal(drills, "upgrade.started")) == list(range(1, 21))
+    eventually(lambda: leader(system) not in before, "a new pod to lead")
+    assert worker_pods(drills, "drills") == workers
 
 
 def test_a_batch_completes_across_an_uninstall_and_a_new_install(system, drills):

@@ -1,8 +1,9 @@
 import pytest
 
+from dev.chart import ManagedValkey, Operator, install
 from dev.servers import ApiServer
 from tests.manifests.resources import external_queue
-from tests.operator_tests.harness import ManagedValkey, Operator, Team, install
+from tests.operator_tests.harness import Team
 
 
 @pytest.fixture(scope="session")

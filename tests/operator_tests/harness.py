@@ -1,61 +1,17 @@
-"""A real operator process with the chart's RBAC, and the namespaces of the teams that use it."""
+"""The namespaces of the teams that use a real operator process."""
 
 import base64
-import hashlib
 import json
 import secrets
-import urllib.request
 from contextlib import contextmanager
 from pathlib import Path
 
-import redis
-
-from dev.chart import helm_release
 from dev.kubectl import true_conditions
-from dev.processes import Process, free_port, wait_until
-from dev.servers import Valkey
-from dev.tools import ROOT, script
+from dev.processes import Process, wait_until
+from dev.tools import script
 from towline.plans import Call, Route
 from towline.records import WorkerInfo
 from towline.store import Offer, Store, run_sync
-
-ADMIN_PASSWORD = "admin p@ss/word"
-
-
-class ManagedValkey(Valkey):
-    def __init__(self, folder, **options):
-        digest = hashlib.sha256(ADMIN_PASSWORD.encode()).hexdigest()
-        users = folder / "users.acl"
-        users.write_text(f"user default on #{digest} ~* &* +@all\n")
-        super().__init__(folder, aclfile=users, **options)
-
-    def client(self):
-        return redis.Redis("127.0.0.1", self.port, password=ADMIN_PASSWORD, decode_responses=True)
-
-
-class Operator(Process):
-    def __init__(self, kubeconfig, folder, valkey=None, **settings):
-        self.port = free_port()
-        settings = {"NAMESPACE": "towline", "PORT": str(self.port), **settings}
-        if valkey:
-            settings = {"REDIS_URL": valkey.url, "REDIS_PASSWORD": ADMIN_PASSWORD, **settings}
-        env = {f"TOWLINE_OPERATOR_{name}": value for name, value in settings.items()}
-        env["KUBECONFIG"] = str(kubeconfig)
-        super().__init__([script("towline-operator")], log=folder / f"operator-{self.port}.log", env=env)
-
-    def is_ready(self):
-        return self.answers("/readyz")
-
-    def answers(self, path):
-        return bool(page(self.port, path))
-
-
-def page(port, path):
-    try:
-        with urllib.request.urlopen(f"http://127.0.0.1:{port}{path}", timeout=5) as response:
-            return response.read().decode()
-    except OSError:
-        return ""
 
 
 @contextmanager
@@ -65,16 +21,6 @@ def stopped(process):
         yield
     finally:
         process.start()
-
-
-def install(api_server):
-    """Return a kubeconfig that has only the rights which the chart gives the operator."""
-    kubectl = api_server.kubectl.within("towline")
-    kubectl("create", "namespace", "towline")
-    kubectl.apply(helm_release(kubectl, "template", "--show-only=templates/rbac.yaml"))
-    kubectl("apply", "--filename", ROOT / "crds")
-    kubectl("wait", "--for=condition=Established", "--filename", ROOT / "crds")
-    return api_server.kubeconfig_for("towline-operator", "towline")
 
 
 def eventually(check, what):

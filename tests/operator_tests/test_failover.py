@@ -7,14 +7,11 @@ from contextlib import ExitStack
 
 import pytest
 
+from dev.chart import ManagedValkey, Operator, install
 from dev.processes import wait_until
 from dev.servers import ApiServer
 from tests.manifests.resources import external_queue, schedule
-from tests.operator_tests.harness import ManagedValkey, Operator, Team, install
-
-
-def leads(operator):
-    return operator.log.read_text().count("Leading as")
+from tests.operator_tests.harness import Team
 
 
 @pytest.mark.timeout(240)
@@ -35,14 +32,16 @@ def test_each_tick_is_enqueued_exactly_once_through_every_fault(tmp_path):
 
         def takeover(fault):
             """Return the next leader."""
-            terms = {operator: leads(operator) for operator in operators}
+            terms = {operator: operator.terms() for operator in operators}
             fault()
-            leader = wait_until(lambda: next((it for it in terms if leads(it) > terms[it]), None), "a leader")
+            leader = wait_until(
+                lambda: next((it for it in terms if it.terms() > terms[it]), None), "a leader"
+            )
             until_current()
             return leader
 
         until_current()
-        (killed,) = filter(leads, operators)
+        (killed,) = filter(Operator.terms, operators)
         frozen = takeover(killed.kill)
         killed.start()
 

@@ -5,9 +5,9 @@ import secrets
 import pytest
 import yaml
 
-from dev.chart import CHART, IMAGE
+from dev.chart import CHART, IMAGE, Operator
 from tests.manifests.resources import external_queue
-from tests.operator_tests.harness import ADMIN_PASSWORD, Operator, eventually, holding, stopped
+from tests.operator_tests.harness import eventually, holding, stopped
 from towline.store import Store
 from towline.store.server import KEYS_PER_STEP, TENURES_KEY
 from towline_operator.desired.secret import with_credentials
@@ -97,7 +97,9 @@ def test_another_installations_jobs_pass_only_to_a_namespace_with_its_secret(tea
 
 async def test_a_leader_that_slept_through_a_new_tenure_removes_no_key(managed_valkey, admin, monkeypatch):
     namespace = secrets.token_hex(4)
-    server = Store.open(with_credentials(managed_valkey.url, "default", ADMIN_PASSWORD), namespace).server
+    server = Store.open(
+        with_credentials(managed_valkey.url, "default", managed_valkey.password), namespace
+    ).server
     await server.record_tenure(namespace, "old", replacing="")
     admin.set(f"towline:{{{namespace}}}:format", "")
 

@@ -1,14 +1,14 @@
 """The operator as a program: its settings, its probes, and its turn at the Lease."""
 
-import re
 import subprocess
 import time
 
 import pytest
 
+from dev.chart import Operator, api_writes, page
 from dev.tools import script
 from tests.manifests.resources import batch, external_queue, queue
-from tests.operator_tests.harness import Operator, eventually, holding, page
+from tests.operator_tests.harness import eventually, holding
 from towline_operator.settings import Settings, SettingsError
 
 
@@ -22,7 +22,7 @@ def test_a_standby_does_nothing_until_the_leader_stops(
     """This standby has no Redis of its own to hand out, so a status shows which replica wrote it."""
     leader = eventually(lambda: holder(api_server), "a leader")
     with Operator(kubeconfig, tmp_path) as standby:
-        assert standby.answers("/healthz")
+        assert page(standby.port, "/healthz")
         team.apply(external_queue())
         team.until_status("queue/imports", "ExternalWorkers")
         assert team.events("imports") == [("Normal", "ExternalWorkers")]
@@ -46,26 +46,20 @@ def test_a_standby_does_nothing_until_the_leader_stops(
 
 
 def test_nothing_is_written_while_nothing_changes(api_server, team):
-    def count(pattern):
-        lines = re.findall(rf"^apiserver_request_total{pattern} (\d+)$", metrics(), re.MULTILINE)
-        return sum(map(int, lines))
+    def writes():
+        counts = api_writes(api_server.kubectl)
+        return sum(counts[it] for it in ("queues", "batches", "deployments", "pods", "secrets", "events"))
 
-    def metrics():
-        return api_server.kubectl("get", "--raw=/metrics")
-
-    writes = (
-        r'\{.*resource="(?:queues|batches|deployments|pods|secrets|events)".*verb="(?:APPLY|PATCH|POST)".*\}'
-    )
     team.apply(queue(autoscale={"maxWorkers": 2}), queue("asleep", autoscale={"maxWorkers": 2}), batch())
     team.until_status("queue/asleep", "ScaledToZero")
     team.until_status("batch/import", "Running")
     team.until_status("queue/imports", waitingJobs=1)
     eventually(lambda: team.events("imports")[-1] == ("Normal", "WorkersStarting"), "the last Event")
-    before = count(writes)
+    before = writes()
 
     time.sleep(3.5)  # There is no event to wait for: several polls must pass, and write nothing.
 
-    assert count(writes) == before > 0
+    assert writes() == before > 0
 
 
 @pytest.mark.parametrize(

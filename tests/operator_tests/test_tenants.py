@@ -6,7 +6,7 @@ import redis
 from dev.processes import free_port
 from dev.servers import Sentinel, Valkey, private_ca
 from tests.manifests.resources import batch, external_queue, queue
-from tests.operator_tests.harness import ADMIN_PASSWORD, eventually, holding, ready
+from tests.operator_tests.harness import eventually, holding, ready
 from tests.operator_tests.test_batch import record
 from towline.errors import RedisRefused
 from towline.store import Store, run_sync
@@ -22,7 +22,7 @@ def can_read(url, namespace):
     return True
 
 
-def test_each_namespace_gets_a_user_that_reaches_only_its_own_jobs(new_team, operator):
+def test_each_namespace_gets_a_user_that_reaches_only_its_own_jobs(new_team, operator, managed_valkey):
     ours, theirs = new_team(), new_team()
     ours.apply(external_queue())
     ours.until_status(QUEUE, "ExternalWorkers")
@@ -37,7 +37,7 @@ def test_each_namespace_gets_a_user_that_reaches_only_its_own_jobs(new_team, ope
     assert not can_read(url, theirs.namespace)
     assert theirs.get("secret/towline-redis") is None
     assert urlsplit(url).password not in operator.log.read_text()
-    assert ADMIN_PASSWORD not in operator.log.read_text()
+    assert managed_valkey.password not in operator.log.read_text()
 
 
 def test_editing_or_deleting_the_secret_rotates_the_password_and_rolls_the_pods(team):

@@ -86,7 +86,7 @@ class WorkQueue:
         if key in self._backlog:
             self._backlog.remove(key)
             if not self._backlog:
-                log.info("Caught up with every resource in %.1f s", time.monotonic() - self._began_at)
+                log.info("Caught up with every resource in %.2f s", time.monotonic() - self._began_at)
 
     async def _attempt(self, key: Key) -> float | None:
         try:

@@ -74,7 +74,9 @@ def _pod_template(queue: Queue, revision: str) -> Json:
     _append(worker, "volumeMounts", {"name": STATE_VOLUME, "mountPath": STATE_DIR})
     worker.setdefault("terminationMessagePolicy", "FallbackToLogsOnError")
     worker.setdefault("readinessProbe", _probe("/readyz", period_seconds=2))
-    worker.setdefault("livenessProbe", _probe("/healthz", period_seconds=10))
+    # A hung worker cannot drain, so it does not get the pod's grace period.
+    liveness = _probe("/healthz", period_seconds=10) | {"terminationGracePeriodSeconds": 5}
+    worker.setdefault("livenessProbe", liveness)
     worker["securityContext"] = _restricted(worker.get("securityContext"), pod.get("securityContext"))
     return template
 

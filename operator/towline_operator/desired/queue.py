@@ -1,6 +1,5 @@
 """A Queue's status."""
 
-import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
@@ -90,8 +89,7 @@ def _worker_trouble(queue: Queue, workers: Sequence[records.WorkerInfo]) -> Verd
     trouble = min((worker.trouble for worker in workers if worker.trouble), default=None)
     if trouble is None:
         return None
-    reason = trouble.reason if re.fullmatch("[A-Za-z]{1,63}", trouble.reason) else "WorkerTrouble"
-    return (reconciling if reason.endswith("Unreachable") else stalled)(reason, trouble.message)
+    return (reconciling if trouble.reason.endswith("Unreachable") else stalled)(*trouble)
 
 
 def _on_its_way(queue: Queue, pool: Pool, ready_workers: int, old_workers: int) -> Verdict | None:

@@ -1,0 +1,109 @@
+"""Chains, Schedules, command jobs and the SQL table."""
+
+import time
+
+from tests.e2e.resources import (
+    batch,
+    drill_queue,
+    eventually,
+    in_application,
+    in_worker,
+    journal,
+    leader,
+    manifest,
+    wait_for,
+    wait_for_field,
+    wait_for_reason,
+)
+
+DATABASE = "sqlite:////data/outbox.db"
+# Nothing in a container may send SIGKILL to its first process, but the kernel does at a limit that is spent.
+KILL_THE_CONTAINER = "import resource; resource.prlimit(1, resource.RLIMIT_CPU, (1, 1))"
+ADD_TWO_AND_COMMIT_ONE = f"""
+import sqlalchemy
+with sqlalchemy.create_engine("{DATABASE}").connect() as connection:
+    for value, end in (("rolled back", connection.rollback), ("committed", connection.commit)):
+        app.outbox.add(connection, record.using(queue="relay").bind("outbox", value))
+        end()
+"""
+
+
+def record(journal, value):
+    return {"job": "record", "args": {"journal": journal, "value": value}}
+
+
+def values(kubectl, name):
+    return [entry["value"] for entry in journal(kubectl, name)]
+
+
+def test_a_chain_runs_its_steps_in_order(drills):
+    middle = {"batch": {"jobs": [record("chain", "page")] * 3}}
+    steps = [record("chain", "first"), middle, record("chain", "last")]
+    drills.apply(manifest("Chain", "billing", {"queue": "drills", "steps": steps}))
+
+    wait_for(drills, "chain/billing", "Complete")
+
+    assert values(drills, "chain") == ["first", "page", "page", "page", "last"]
+
+
+def test_each_tick_runs_once_while_the_leader_is_killed(system, drills):
+    def until_current():
+        now = time.time()
+        eventually(lambda: any(entry["tick"] > now for entry in journal(drills, "ticks")), "a new tick")
+
+    def terms():
+        return system.get("lease/towline")["spec"]["leaseTransitions"]
+
+    run = {"job": "record_tick", "args": {"journal": "ticks"}}
+    spec = {"queue": "drills", "everySeconds": 1, "catchUp": "All", "withoutOverlapping": False, "run": run}
+    drills.apply(manifest("Schedule", "ticks", spec))
+    until_current()
+    victim, terms_before = leader(system), terms()
+
+    system("exec", victim, "--", "sh", "-c", f"(sleep 1; python -c '{KILL_THE_CONTAINER}') >/dev/null 2>&1 &")
+    wait_for_field(system, f"pod/{victim}", ".status.containerStatuses[0].lastState.terminated.exitCode", 137)
+    eventually(lambda: terms() > terms_before, "a takeover")
+    until_current()
+    drills.apply(manifest("Schedule", "ticks", spec | {"suspend": True}))
+    wait_for_reason(drills, "schedule/ticks", "Suspended")
+    for field in (".status.waitingRuns", ".status.activeRuns"):
+        wait_for_field(drills, "schedule/ticks", field, 0)
+
+    ticks = sorted(entry["tick"] for entry in journal(drills, "ticks"))
+    assert ticks == list(range(ticks[0], ticks[-1] + 1))
+
+
+def test_a_command_gets_its_argv_unchanged_with_no_application(drills):
+    words = ["$(HOME)", "$$", "$$(HOME)", "two words"]
+    program = "import drills, json, sys; drills.note('argv', value=[sys.argv[1:], json.load(sys.stdin)])"
+    commands = {"echo": {"argv": ["python", "-c", program, *words]}}
+    # The kubelet expands only a variable that the pod's spec defines.
+    queue = drill_queue("commands", commands=commands, env=[{"name": "HOME", "value": "/tmp"}])
+    del queue["spec"]["app"]
+    drills.apply(queue)
+    drills.apply(batch("echo", {"job": "echo", "args": {"invoice": 9}}, queue="commands"))
+
+    wait_for(drills, "batch/echo", "Complete")
+
+    assert values(drills, "argv") == [[words, {"invoice": 9}]]
+    drills("delete", "queue/commands")
+
+
+def test_a_queue_with_a_database_says_what_it_lacks_and_then_runs_committed_rows(drills):
+    drills.apply(drill_queue("relay", database={"secretName": "shop-db"}))
+    drills.apply(batch("without-table", record("without-table", "ran"), queue="relay"))
+
+    assert "kubectl rollout restart" in wait_for_reason(drills, "queue/relay", "DatabaseSecretMissing")
+    wait_for(drills, "batch/without-table", "Complete")
+
+    in_worker(drills, "drills", "touch", "/data/outbox.db")
+    drills("create", "secret", "generic", "shop-db", f"--from-literal=url={DATABASE}")
+    drills("rollout", "restart", "deployment/relay-workers")
+    assert "towline sql schema" in wait_for_reason(drills, "queue/relay", "DatabaseTableMissing")
+
+    in_worker(drills, "drills", "towline", "sql", "schema", "--create", f"--database={DATABASE}")
+    wait_for(drills, "queue/relay", "Ready")
+    in_application(drills, ADD_TWO_AND_COMMIT_ONE)
+
+    assert eventually(lambda: values(drills, "outbox"), "the row's job") == ["committed"]
+    drills("delete", "queue/relay")
