@@ -159,7 +159,7 @@ def await_statuses(site: Site, size: int) -> None:
         return site.writes() == before
 
     wait_until(is_quiet, "the operator to stop writing", timeout=900)
-    table = site.api_server.kubectl("get", "towline", "--all-namespaces", "--no-headers")
+    table = site.api_server.kubectl("get", "queues,batches,schedules", "--all-namespaces", "--no-headers")
     settled = len(re.findall(r"\b(ScaledToZero|WorkersStarting|Running|Complete|Scheduled)\b", table))
     if settled != size:
         raise RuntimeError(f"Only {settled} of {size} resources have the status that they should.")

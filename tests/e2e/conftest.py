@@ -14,7 +14,7 @@ from dev.chart import helm_release
 from dev.kind import kind_cluster
 from dev.kubectl import CommandError, Kubectl
 from dev.tools import ROOT
-from tests.e2e.resources import drill_queue, new_namespace, provide_drills
+from tests.e2e.resources import drill_queue, new_namespace, provide_drills, wait_for
 
 SYSTEM = pytest.StashKey[Kubectl]()
 
@@ -54,6 +54,7 @@ def drills(system):
     with new_namespace(system, "drills") as kubectl:
         provide_drills(kubectl)
         kubectl.apply(drill_queue("drills", numWorkers=2, concurrency=2, retryAfterSeconds=5))
+        wait_for(kubectl, "queue/drills", "Ready")
         yield kubectl
 
 

@@ -49,8 +49,6 @@ def test_the_usual_roles_of_a_namespace_cover_the_resources(drills):
 
 
 def test_the_operator_and_the_workers_log_json(system, drills):
-    wait_for(drills, "queue/drills", "Ready")
-
     of_operator = [json.loads(line) for line in system("logs", leader(system)).splitlines()]
     of_worker = [json.loads(line) for line in drills("logs", "deployment/drills-workers").splitlines()]
 
@@ -78,7 +76,6 @@ def test_valkey_syncs_every_write_and_evicts_nothing(system):
 
 
 def test_no_password_reaches_a_log_a_status_or_an_event(system, drills):
-    wait_for(drills, "queue/drills", "Ready")
     admin = base64.b64decode(system.get("secret/towline-valkey")["data"]["password"]).decode()
     url = base64.b64decode(drills.get("secret/towline-redis")["data"]["TOWLINE_URL"]).decode()
 

@@ -52,7 +52,7 @@ def cut_off(system, drills):
     drills.apply(drill_queue("hung"))
     with new_namespace(system, "outage") as kubectl:
         provide_own_redis(kubectl)
-        kubectl.apply(command_queue("cut-off", ["true"]))
+        kubectl.apply(command_queue("cut-off", ["true"], drainSeconds=1))
         wait_for(kubectl, "queue/cut-off", "Ready")
         wait_for(drills, "queue/hung", "Ready")
         kubectl("delete", "pod/redis")

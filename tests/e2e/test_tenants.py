@@ -80,7 +80,6 @@ def remains(system, tenant):
 
 
 def test_no_other_namespace_reaches_its_jobs_and_deleting_it_leaves_nothing(system, drills, tenant):
-    wait_for(drills, "queue/drills", "Ready")
     assert f"towline:{{{tenant.namespace}}}:queue:unserved:ready" in remains(system, tenant)
 
     assert in_application(drills, TRY_ANOTHERS_KEYS % tenant.namespace).split() == ["PING"]
@@ -90,8 +89,6 @@ def test_no_other_namespace_reaches_its_jobs_and_deleting_it_leaves_nothing(syst
 
 
 def test_with_the_operator_down_users_outlive_valkey_and_a_namespace_can_be_deleted(system, drills, tenant):
-    wait_for(drills, "queue/drills", "Ready")
-
     with operator_down(system):
         system("delete", "pod/towline-valkey-0")
         delete(tenant)

@@ -1,7 +1,9 @@
 """Chains, Schedules, command jobs and the SQL table."""
 
 import time
+from contextlib import suppress
 
+from dev.kubectl import CommandError
 from tests.e2e.resources import (
     batch,
     drill_queue,
@@ -11,14 +13,20 @@ from tests.e2e.resources import (
     journal,
     leader,
     manifest,
+    operator_pods,
     wait_for,
     wait_for_field,
     wait_for_reason,
 )
 
 DATABASE = "sqlite:////data/outbox.db"
-# Nothing in a container may send SIGKILL to its first process, but the kernel does at a limit that is spent.
-KILL_THE_CONTAINER = "import resource; resource.prlimit(1, resource.RLIMIT_CPU, (1, 1))"
+# Nothing in a container can kill its first process. With this, the operator is not the first.
+SHARE_PROCESSES = '{"spec": {"template": {"spec": {"shareProcessNamespace": true}}}}'
+KILL_THE_OPERATOR = """
+import psutil
+(operator,) = (each for each in psutil.process_iter() if each.name().startswith("towline-op"))
+operator.kill()
+"""
 ADD_TWO_AND_COMMIT_ONE = f"""
 import sqlalchemy
 with sqlalchemy.create_engine("{DATABASE}").connect() as connection:
@@ -54,13 +62,17 @@ def test_each_tick_runs_once_while_the_leader_is_killed(system, drills):
     def terms():
         return system.get("lease/towline")["spec"]["leaseTransitions"]
 
+    old = operator_pods(system)
+    system("patch", "deployment/towline-operator", f"--patch={SHARE_PROCESSES}")
+    eventually(lambda: set(old).isdisjoint([*operator_pods(system), leader(system)]), "the rollout")
     run = {"job": "record_tick", "args": {"journal": "ticks"}}
     spec = {"queue": "drills", "everySeconds": 1, "catchUp": "All", "withoutOverlapping": False, "run": run}
     drills.apply(manifest("Schedule", "ticks", spec))
     until_current()
     victim, terms_before = leader(system), terms()
 
-    system("exec", victim, "--", "sh", "-c", f"(sleep 1; python -c '{KILL_THE_CONTAINER}') >/dev/null 2>&1 &")
+    with suppress(CommandError):  # The command may end with the container.
+        system("exec", victim, "--", "python", "-c", KILL_THE_OPERATOR)
     wait_for_field(system, f"pod/{victim}", ".status.containerStatuses[0].lastState.terminated.exitCode", 137)
     eventually(lambda: terms() > terms_before, "a takeover")
     until_current()
