@@ -122,7 +122,7 @@ def test_enqueue_prints_the_id_and_the_job_gets_its_arguments(towline, app, note
 
 def test_enqueue_with_an_app_checks_the_call_and_keeps_it_unique(towline, app):
     def enqueue(*call):
-        return towline("enqueue", *call, "--queue=q", "--app=shop_jobs:app", "--json")
+        return towline("enqueue", *call, "--app=shop_jobs:app", "--json")
 
     first, second = (enqueue("reindex", '{"product_id": 7}').json for _ in range(2))
 

@@ -11,7 +11,7 @@ from towline.failed import FailedJobs
 from towline.handles import BatchHandle, ChainHandle
 from towline.jobs import Job
 from towline.outbox import Outbox
-from towline.plans import DEFAULT_QUEUE, Batch, Call, Chain, Plan, Route
+from towline.plans import DEFAULT_QUEUE, Batch, Call, Chain, Plan
 from towline.records import QueueStatus, Receipt, from_milliseconds
 from towline.registry import Definition, FailureHook, Hook, Middleware, Registry
 from towline.store import Store, run_sync
@@ -87,10 +87,10 @@ class App:
         def define(function: Callable[P, R]) -> Job[P, R]:
             if not callable(function):
                 raise TypeError(f"@app.job got {function!r}, not a function. Give options by name.")
-            route = Route(fallback_queue=queue)
             definition = Definition(
                 function,
                 name=function.__name__ if name is None else name,
+                queue=queue,
                 tries=tries,
                 backoff=backoff,
                 timeout=timeout,
@@ -101,7 +101,7 @@ class App:
                 middleware=(*self._middleware, *middleware),
             )
             self.registry.add(definition)
-            return Job(definition, route, self.client)
+            return Job(definition, self.client)
 
         return define if function is None else define(function)
 

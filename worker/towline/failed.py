@@ -2,7 +2,7 @@
 
 from towline.client import Client
 from towline.records import FailedJob
-from towline.store import Store, run_sync
+from towline.store import run_sync
 
 
 class FailedJobs:
@@ -11,10 +11,10 @@ class FailedJobs:
 
     def list(self, queue: str | None = None, *, limit: int = 100) -> tuple[FailedJob, ...]:
         """The newest, of one queue or of all."""
-        return run_sync(_newest(self._client.blocking, queue, limit))
+        return tuple(run_sync(self._client.blocking.failed.newest(queue, limit)))
 
     async def alist(self, queue: str | None = None, *, limit: int = 100) -> tuple[FailedJob, ...]:
-        return await _newest(self._client.asyncio, queue, limit)
+        return tuple(await self._client.asyncio.failed.newest(queue, limit))
 
     def find(self, job_id: str) -> FailedJob:
         return run_sync(self._client.blocking.failed.find(job_id))
@@ -34,9 +34,3 @@ class FailedJobs:
 
     async def aforget(self, job_id: str) -> None:
         await self._client.asyncio.failed.forget(job_id)
-
-
-async def _newest(store: Store, queue: str | None, limit: int) -> tuple[FailedJob, ...]:
-    queues = [queue] if queue else await store.queues.statuses()
-    found = [job for name in queues for job in await store.failed.newest(name, limit)]
-    return tuple(sorted(found, key=lambda job: job.failed_at, reverse=True)[:limit])

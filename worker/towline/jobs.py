@@ -20,11 +20,11 @@ R_co = TypeVar("R_co", covariant=True)
 
 
 class Job(Generic[P, R_co]):
-    def __init__(self, definition: Definition, route: Route, client: Client) -> None:
+    def __init__(self, definition: Definition, client: Client) -> None:
         functools.update_wrapper(self, definition.function)
         self.name = definition.name
         self._definition = definition
-        self._route = route
+        self._route = Route(fallback_queue=definition.queue)
         self._client = client
 
     def __repr__(self) -> str:

@@ -25,4 +25,8 @@ def load_app(path: str) -> App:
     app = getattr(module, attribute, None)
     if not isinstance(app, App):
         raise TowlineError(f"{module_name} has no towline.App named {attribute!r}. Check the name after ':'.")
+    for define_jobs in app.registry.on_load:
+        define_jobs()
+    for job in app.registry.jobs.values():
+        job.codec.prepare()
     return app

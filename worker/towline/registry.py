@@ -42,6 +42,7 @@ class Definition:
         function: Callable[..., Any],
         *,
         name: str,
+        queue: str,
         tries: int,
         backoff: Duration | Sequence[Duration],
         timeout: Duration,
@@ -55,6 +56,7 @@ class Definition:
             raise TypeError(f"Job {name} is a generator, so its body would never run. Remove the yield.")
         self.function = function
         self.name = units.job_name(name)
+        self.queue = units.key_name("queue", queue)
         self.is_async = inspect.iscoroutinefunction(function)
         self.codec = Codec(name, function)
         self.tries = units.count("tries", tries)
@@ -99,6 +101,7 @@ def _carriers(middleware: Sequence[object]) -> list[Carrier]:
 @dataclass(slots=True)
 class Registry:
     jobs: dict[bytes, Definition] = field(default_factory=dict)  # by name, as it stands in an entry
+    on_load: list[Hook] = field(default_factory=list)  # these define more jobs, for `load_app`
     on_startup: list[Hook] = field(default_factory=list)
     on_shutdown: list[Hook] = field(default_factory=list)
     on_failure: list[FailureHook] = field(default_factory=list)

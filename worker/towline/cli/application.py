@@ -18,10 +18,7 @@ _OWN_FOLDER = Path(towline.__file__).parent
 
 def load(path: str) -> App:
     with users_code(f"{path} does not load"):
-        app = load_app(path)
-        for job in app.registry.jobs.values():
-            job.codec.prepare()
-    return app
+        return load_app(path)
 
 
 def codecs_of(app: App) -> dict[str, Codec]:

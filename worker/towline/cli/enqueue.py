@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from towline.cli.durations import seconds
 from towline.cli.exits import UsageError
 from towline.cli.options import NO_REDIS_FLAGS, AsJson, OptionalAppPath, RedisFlags
 from towline.errors import NotFound
-from towline.plans import Call, Route, UniqueLock
+from towline.plans import Call, Route
 from towline.records import Receipt
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ def enqueue(
     arguments: str = "{}",
     /,
     *,
-    queue: str,
+    queue: str | None = None,
     delay: str = "0",
     at: str | None = None,
     app: OptionalAppPath = None,
@@ -39,7 +40,7 @@ def enqueue(
     arguments
         A JSON object, as in '{"product_id": 7}', or - for standard input.
     queue
-        The queue to put it on.
+        The queue to put it on. With --app, the default is the job's own.
     delay
         Start it no sooner than this from now, as in 90, 90s, 10m or 1h30m.
     at
@@ -52,8 +53,10 @@ def enqueue(
 
     route = Route(queue, delay=seconds("--delay", delay), at=None if at is None else _time(at))
     encoded = wire.encode_arguments(units.job_name(job), _object(arguments))
-    call = Call(job, encoded, route, None if app is None else _checked_lock(app, job, encoded))
-    receipt = ask(where, lambda store: _enqueue(store, call, queue))
+    if app is None and queue is None:
+        raise UsageError("Say which queue it goes to: give --queue, or --app for the job's own.")
+    call = Call(job, encoded, route) if app is None else _as_defined(app, Call(job, encoded, route))
+    receipt = ask(where, lambda store: _enqueue(store, call))
     if not receipt.created:
         output.remark("It is a duplicate, so it was not enqueued. The id is that of the job already there.")
     if as_json:
@@ -62,23 +65,28 @@ def enqueue(
         output.say(receipt.id)
 
 
-async def _enqueue(store: "Store", call: Call, queue: str) -> Receipt:
+async def _enqueue(store: "Store", call: Call) -> Receipt:
     from towline.cli.overview import serving
 
+    queue = call.route.queue_within(None)
     if not serving(queue, await store.workers.statuses()):
         output.remark(f"No worker serves {queue} just now, so the job waits for one.")
-    return (await store.queues.enqueue([call]))[0]
+    return await store.queues.enqueue_one(call)
 
 
-def _checked_lock(app: str, job: str, arguments: bytes) -> UniqueLock | None:
+def _as_defined(app: str, call: Call) -> Call:
     from towline.cli import application
     from towline.manifests.review import unknown_job
 
     loaded = application.load(app)
-    if not (definition := loaded.registry.jobs.get(job.encode())):
-        raise NotFound(unknown_job(job, application.codecs_of(loaded)))
-    values = definition.codec.decode(arguments)
-    return definition.unique.lock_for(values) if definition.unique else None
+    if not (definition := loaded.registry.jobs.get(call.job.encode())):
+        raise NotFound(unknown_job(call.job, application.codecs_of(loaded)))
+    values = definition.codec.decode(call.arguments)
+    return replace(
+        call,
+        route=replace(call.route, fallback_queue=definition.queue),
+        unique=definition.unique.lock_for(values) if definition.unique else None,
+    )
 
 
 def _object(arguments: str) -> dict[str, Any]:

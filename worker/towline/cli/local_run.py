@@ -10,13 +10,14 @@ from datetime import UTC, datetime
 
 from towline import logs, wire
 from towline.app import App
-from towline.cli import application, local_drain, output
+from towline.cli import application, output
 from towline.cli.progress import Progress
 from towline.client import MEMORY_MAX_PENDING
 from towline.commands import Command
 from towline.context import log_facts
 from towline.errors import RedisError, TowlineError
 from towline.execution.drain import Drain
+from towline.execution.loop import start_loop
 from towline.manifests import Queue, Run
 from towline.manifests.review import unknown_job
 from towline.manifests.run_status import CANCELLED, RunStatus, run_conditions, status_of
@@ -26,6 +27,7 @@ from towline.store import Store, run_sync
 OWNER = "towline-run"
 LONGEST_SLEEP = 1.0  # deadlines, and locks that expire, are in no queue's next due time
 REDRAW_SECONDS = 0.2
+WIDEST_WINDOW = 256  # a call to memory:// takes longer than a short job
 
 
 @contextlib.contextmanager
@@ -62,10 +64,23 @@ def run_to_end(app: App, runs: Sequence[Run]) -> list[Run]:
             run_sync(store.groups.fill(run_id, plan_of(by_id[run_id])))
         with _drawing(store, by_id):
             logs.configure(facts=log_facts)  # only now, so that the log scrolls above the bars
-            with local_drain.started(app) as drain:
+            with _started(app) as drain:
                 _drain_until_finished(app, drain, started)
         _mention_other_jobs(store, started)
         return _with_status(store, by_id)
+
+
+@contextlib.contextmanager
+def _started(app: App) -> Iterator[Drain]:
+    """Between the application's startup and shutdown hooks. Its `run` may be called again and again."""
+    with contextlib.ExitStack() as cleanup:
+        loop = start_loop()
+        cleanup.callback(loop.call_soon_threadsafe, loop.stop)
+        drain = Drain(app.registry, app.client, loop, queues=(), raise_errors=False, widest=WIDEST_WINDOW)
+        with application.users_code("The application does not start"):
+            drain.hooks.startup()
+        cleanup.callback(drain.hooks.shutdown)
+        yield drain
 
 
 def _discard(store: Store, run_id: str) -> None:

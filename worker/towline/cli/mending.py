@@ -35,12 +35,7 @@ class Retried:
 
 
 async def newest(store: Store, which: Filter, limit: int) -> list[FailedJob]:
-    found = [
-        job
-        for queue in await _queues(store, which)
-        for job in await store.failed.newest(queue, limit, job=which.job, group=_group(which))
-    ]
-    return sorted(found, key=lambda job: job.failed_at, reverse=True)[:limit]
+    return await store.failed.newest(which.queue, limit, job=which.job, group=_group(which))
 
 
 async def find(store: Store, job_id: str) -> tuple[FailedJob, str | None]:

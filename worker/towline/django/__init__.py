@@ -36,7 +36,8 @@ class App(towline.app.App):
         super().__init__(url, namespace, middleware=(outermost, *middleware), max_pending=max_pending)
         if settings:
             os.environ.setdefault("DJANGO_SETTINGS_MODULE", settings)
-        self.on_startup(self._set_up)
+        self.registry.on_load.append(self._set_up)
+        self.on_startup(self._set_up)  # for `drain()`, where nothing loads the application
         # The application's failure hooks run after these two, and outside any middleware.
         self.on_failure(lambda _: connections.close_broken())
         self.on_failure(lambda _: connections.aclose_broken())
@@ -49,5 +50,3 @@ class App(towline.app.App):
                 )
             django.setup()
         autodiscover_modules("jobs")
-        for job in self.registry.jobs.values():
-            job.codec.prepare()  # so that a bad annotation stops the worker, as it does without Django

@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 
 from towline import units, wire
-from towline.claims import Claim, Outcome
+from towline.claims import UNSTARTED, Claim, Outcome
 from towline.client import Client
 from towline.context import Site
 from towline.errors import TowlineError
@@ -22,6 +22,9 @@ from towline.registry import Registry
 from towline.store import Haul, Offer, Pulse, run_sync
 
 RETRY_AFTER = 15
+WINDOW_SECONDS = 0.02
+
+Ending = tuple[Claim, Outcome | None]
 
 
 class Drainer:
@@ -75,7 +78,10 @@ class Drainer:
 
 
 class Drain:
-    """One drain. To Redis it is a worker with one slot."""
+    """One drain. To Redis it is a worker with one slot.
+
+    With `widest` above 1 it claims short jobs ahead, as a worker does, and so keeps no strict order.
+    """
 
     def __init__(
         self,
@@ -84,6 +90,7 @@ class Drain:
         loop: asyncio.AbstractEventLoop,
         queues: Sequence[str],
         raise_errors: bool,
+        widest: int = 1,
     ) -> None:
         self.hooks = Hooks(registry, loop)
         self.site = Site(client, wire.new_id(), socket.gethostname(), self._is_cancelled)
@@ -92,6 +99,7 @@ class Drain:
         self._loop = loop
         self._queues = tuple(units.key_name("queue", queue) for queue in queues)
         self._raise_errors = raise_errors
+        self._widest = widest
         self._numbers = itertools.count(1)
 
     def run(self) -> int:
@@ -110,20 +118,34 @@ class Drain:
         return run_sync(self._store.groups.status(group.decode())).cancelled
 
     def _run_due_jobs(self) -> int:
-        ran = 0
-        haul = self._exchange(wanted=1)
-        while not self.site.stopping and (haul.claims or not haul.exhausted):
-            if not haul.claims:
-                haul = self._exchange(wanted=1)
-                continue
-            claim = haul.claims[0]
-            outcome = self._attempt(claim)
-            ran += claim.job in self._jobs and not (outcome and outcome.kind == "parked")
-            if outcome and outcome.error and self._raise_errors:
-                self._exchange(claim, outcome, wanted=0)
-                raise outcome.error
-            haul = self._exchange(claim, outcome, wanted=1)
+        ran, wanted, ended = 0, 1, list[Ending]()
+        while not self.site.stopping:
+            haul = self._exchange(ended, wanted)
+            if not haul.claims and haul.chores_due:
+                run_sync(self._store.tidy())
+            elif not haul.claims and haul.exhausted:
+                return ran
+            ended = self._work_through(haul.claims)
+            ran += sum(claim.job in self._jobs and not _only_waited(outcome) for claim, outcome in ended)
+            went_smoothly = not any(outcome for _, outcome in ended)
+            wanted = min(2 * wanted, self._widest) if went_smoothly else max(1, wanted // 4)
+        self._exchange(ended, 0)
         return ran
+
+    def _work_through(self, claims: Sequence[Claim]) -> list[Ending]:
+        """Hands back the rest as soon as Redis should hear of something: a failure may cancel them."""
+        ended, until = list[Ending](), time.monotonic() + WINDOW_SECONDS
+        for claim in claims:
+            ended.append((claim, outcome := self._attempt(claim)))
+            if outcome and outcome.error and self._raise_errors:
+                self._exchange(ended, 0)
+                raise outcome.error
+            if outcome or self._may_hold_a_lock(claim) or time.monotonic() > until:
+                break
+        return ended + [(claim, UNSTARTED) for claim in reversed(claims[len(ended) :])]  # each goes in front
+
+    def _may_hold_a_lock(self, claim: Claim) -> bool:
+        return any(layer.is_gate for layer in self._jobs[claim.job].layers)
 
     def _attempt(self, claim: Claim) -> Outcome | None:
         job = self._jobs.get(claim.job)
@@ -138,20 +160,22 @@ class Drain:
             self.hooks.report(claim, outcome)
         return outcome
 
-    def _exchange(self, claim: Claim | None = None, outcome: Outcome | None = None, *, wanted: int) -> Haul:
-        """Settles the claim, if any. Before it reports that nothing is due, it does the due chores."""
+    def _exchange(self, ended: Sequence[Ending], wanted: int) -> Haul:
         offer = Offer(
             self.site.worker,
             next(self._numbers),
-            succeeded=[claim.id] if claim and not outcome else (),
-            outcomes=[(claim, outcome)] if claim and outcome else (),
+            succeeded=[claim.id for claim, outcome in ended if not outcome],
+            outcomes=[(claim, outcome) for claim, outcome in ended if outcome],
             queues=self._queues or None,
             wanted=wanted,
         )
         haul = run_sync(self._store.workers.exchange(offer))
         if haul.lost:
-            raise TowlineError("This drain was silent for too long and lost its job to another. Drain again.")
-        if haul.chores_due and not haul.claims:
-            run_sync(self._store.tidy())
-            return Haul(exhausted=False)
+            raise TowlineError(
+                "This drain was silent for too long and lost its job to another. Run it again."
+            )
         return haul
+
+
+def _only_waited(outcome: Outcome | None) -> bool:
+    return outcome is not None and outcome.kind in ("parked", "unstarted")

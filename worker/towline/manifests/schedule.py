@@ -11,7 +11,6 @@ from towline.manifests.clocks import Clock, Every, read_cron, read_zone
 from towline.manifests.resource import GROUP, Column, Model, QueueName, Resource, Rule, Status, ready
 from towline.manifests.run_status import Failure
 from towline.manifests.work import LARGEST, BatchWork, ChainWork, refuse_args
-from towline.store.schedules import check_size
 
 RUN_NOW_ANNOTATION = f"{GROUP}/run-now"
 
@@ -139,6 +138,8 @@ class Schedule(Resource):
 
     def to_plan(self) -> plans.Call | plans.Group:
         """Raises ValueError for what a schema cannot check, such as arguments that are too large."""
+        from towline.store.schedules import check_size  # redis is slow to import, and only this needs it
+
         plan = self.spec.run.to_plan(self.spec.queue, self.metadata.name)
         check_size(plan)
         return plan

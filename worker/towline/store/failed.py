@@ -26,10 +26,15 @@ class FailedJobs(Section):
         return _ref(*await self._row(job_id, brief=True))
 
     async def newest(
-        self, queue: str, limit: int, *, job: str | None = None, group: str | None = None
+        self, queue: str | None, limit: int, *, job: str | None = None, group: str | None = None
     ) -> list[FailedJob]:
-        """`job` is a job's name, and `group` the id or the name of a batch or a chain around it."""
-        return [_failed_job(*row) for row in await self._rows(queue, limit, job=job, group=group)]
+        """Of one queue or of all. `job` is a job's name, and `group` the id or name of a group around it."""
+        found = [
+            _failed_job(*row)
+            for name in ([queue] if queue else await self._ask("read_queues"))
+            for row in await self._rows(name, limit, job=job, group=group)
+        ]
+        return sorted(found, key=lambda each: each.failed_at, reverse=True)[:limit]
 
     async def select(
         self, queue: str, *, job: str | None = None, group: str | None = None

@@ -83,8 +83,6 @@ class Child:
             raise TowlineError(
                 "memory:// lives inside one process. Give a worker a Redis, or use app.drain()."
             )
-        for job in app.registry.jobs.values():
-            job.codec.prepare()
         Hooks(app.registry, loop).startup()
         return app
 
