@@ -1,9 +1,9 @@
 """The faults. Each returns once it has healed. `KINDS` says what each is allowed to do."""
 
-import functools
 import random
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from enum import Enum, auto
 from typing import NamedTuple
 
 import psutil
@@ -110,6 +110,11 @@ def restart_valkey(stage: Stage[Chart], outage: float = 0) -> None:
     stage.pause(1)  # Or the next fault would prolong the outage for a worker that has yet to reconnect.
 
 
+def valkey_outage(stage: Stage[Chart]) -> None:
+    """It outlasts every heartbeat, and yet no worker may lose its jobs."""
+    restart_valkey(stage, outage=RETRY_AFTER + 1)
+
+
 def fill_valkey(stage: Stage[Chart]) -> None:
     def is_drained() -> bool:
         return run_sync(stage.store.queues.statuses([QUEUE]))[QUEUE].runnable == 0
@@ -168,34 +173,41 @@ def depose_primary(stage: Stage[Replicated]) -> None:
     stage.until(pair.is_in_step, "the old primary to follow the new one")
 
 
+class Part(Enum):
+    """What a fault has to itself while it lasts."""
+
+    WORKER = auto()  # its victim
+    EVERY_WORKER = auto()
+    REDIS = auto()
+    PRODUCERS = auto()
+    OPERATORS = auto()
+
+
 class Kind(NamedTuple):
     inject: Callable[..., None]
     effect: Effect
-    # What must have no other fault meanwhile. One that takes "worker" is given a victim.
-    takes: tuple[str, ...]
+    takes: set[Part]
 
 
-WORKER, REDIS, PRODUCERS, OPERATORS, EVERYTHING = "worker", "redis", "producers", "operators", "everything"
-
-KINDS: dict[str, Kind] = {
-    "kill child": Kind(kill_child, Effect.ENDS_LIFE, (WORKER,)),
-    "kill supervisor": Kind(kill_supervisor, Effect.ENDS_LIFE, (WORKER,)),
-    "kill both": Kind(kill_both, Effect.ENDS_LIFE, (WORKER,)),
-    "terminate worker": Kind(terminate_worker, Effect.NONE, (WORKER,)),
-    "freeze child": Kind(freeze_child, Effect.DELAYS, (WORKER,)),
-    "freeze supervisor": Kind(freeze_supervisor, Effect.ENDS_LIFE, (WORKER,)),
-    "freeze both": Kind(freeze_both, Effect.ENDS_LIFE, (WORKER,)),
-    "cut off worker": Kind(cut_off_worker, Effect.ENDS_LIFE, (WORKER,)),
-    "silence connections": Kind(silence_connections, Effect.DELAYS, (WORKER, REDIS)),
-    "cut off producers": Kind(cut_off_producers, Effect.NONE, (PRODUCERS,)),
-    "lose replies": Kind(lose_replies, Effect.NONE, (REDIS,)),
-    "restart valkey": Kind(restart_valkey, Effect.DELAYS, (REDIS,)),
-    "valkey outage": Kind(functools.partial(restart_valkey, outage=RETRY_AFTER + 1), Effect.DELAYS, (REDIS,)),
-    "fill valkey": Kind(fill_valkey, Effect.NONE, (REDIS,)),
-    "kill operator": Kind(kill_operator, Effect.NONE, (OPERATORS,)),
-    "freeze operator": Kind(freeze_operator, Effect.NONE, (OPERATORS,)),
-    "kill primary": Kind(kill_primary, Effect.REWINDS, (EVERYTHING,)),
-    "depose primary": Kind(depose_primary, Effect.REWINDS, (EVERYTHING,)),
+KINDS = {
+    "kill child": Kind(kill_child, Effect.ENDS_LIFE, {Part.WORKER}),
+    "kill supervisor": Kind(kill_supervisor, Effect.ENDS_LIFE, {Part.WORKER}),
+    "kill both": Kind(kill_both, Effect.ENDS_LIFE, {Part.WORKER}),
+    "terminate worker": Kind(terminate_worker, Effect.NONE, {Part.WORKER}),
+    "freeze child": Kind(freeze_child, Effect.DELAYS, {Part.WORKER}),
+    "freeze supervisor": Kind(freeze_supervisor, Effect.ENDS_LIFE, {Part.WORKER}),
+    "freeze both": Kind(freeze_both, Effect.ENDS_LIFE, {Part.WORKER}),
+    "cut off worker": Kind(cut_off_worker, Effect.ENDS_LIFE, {Part.WORKER}),
+    "silence connections": Kind(silence_connections, Effect.DELAYS, {Part.WORKER, Part.REDIS}),
+    "cut off producers": Kind(cut_off_producers, Effect.NONE, {Part.PRODUCERS}),
+    "lose replies": Kind(lose_replies, Effect.NONE, {Part.REDIS}),
+    "restart valkey": Kind(restart_valkey, Effect.DELAYS, {Part.REDIS}),
+    "valkey outage": Kind(valkey_outage, Effect.DELAYS, {Part.REDIS, Part.EVERY_WORKER}),
+    "fill valkey": Kind(fill_valkey, Effect.NONE, {Part.REDIS}),
+    "kill operator": Kind(kill_operator, Effect.NONE, {Part.OPERATORS}),
+    "freeze operator": Kind(freeze_operator, Effect.NONE, {Part.OPERATORS}),
+    "kill primary": Kind(kill_primary, Effect.REWINDS, {Part.REDIS, Part.EVERY_WORKER}),
+    "depose primary": Kind(depose_primary, Effect.REWINDS, {Part.REDIS, Part.EVERY_WORKER}),
 }
 
 

@@ -5,10 +5,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from chaos.faults import EVERYTHING, KINDS
+from chaos.faults import KINDS
+from chaos.history import Effect
 from chaos.topologies import Chart, Replicated, Topology
 
-FAILOVERS = [name for name, kind in KINDS.items() if EVERYTHING in kind.takes]
+FAILOVERS = [name for name, kind in KINDS.items() if kind.effect is Effect.REWINDS]
 OTHERS = [name for name in KINDS if name not in FAILOVERS]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
-from chaos.faults import EVERYTHING, KINDS, WORKER, Kind, Victim
+from chaos.faults import KINDS, Kind, Part, Victim
 from chaos.fleet import Worker
 from chaos.history import Fault
 from chaos.stage import Stage
@@ -17,19 +17,20 @@ LONGEST_GAP = 0.6  # seconds between the starts of two faults that need not wait
 
 def inject(stage: Stage[Any], names: Sequence[str], dice: random.Random) -> None:
     """Returns once all have healed. Raises TimeoutError if the product does not recover from one."""
-    holders: dict[str, Future[None]] = {}
+    holders: dict[object, Future[None]] = {}
     # One worker always stays well, since it takes a heartbeat to notice a missing one.
     turns = itertools.cycle(range(len(stage.workers) - 1))
     with ThreadPoolExecutor(len(KINDS)) as threads:
         try:
             for name in names:
                 kind, worker, gap = KINDS[name], dice.choice(stage.workers), dice.uniform(0, LONGEST_GAP)
-                taken = set(kind.takes)
-                if WORKER in taken:
-                    taken = taken - {WORKER} | {worker.name, f"turn {next(turns)}"}
-                for part, holder in holders.items():
-                    if part in taken or EVERYTHING in (part, *taken):
-                        holder.result()
+                taken: set[object] = {*kind.takes} - {Part.WORKER}
+                if Part.WORKER in kind.takes:
+                    taken |= {worker, next(turns)}
+                if Part.EVERY_WORKER in kind.takes:
+                    taken |= {*stage.workers}
+                for part in taken & holders.keys():
+                    holders[part].result()
                 stage.pause(gap)
                 holders |= dict.fromkeys(taken, threads.submit(_inject_one, stage, name, kind, worker))
             for holder in holders.values():
@@ -41,7 +42,7 @@ def inject(stage: Stage[Any], names: Sequence[str], dice: random.Random) -> None
 
 def _inject_one(stage: Stage[Any], name: str, kind: Kind, worker: Worker) -> None:
     stage.until(stage.topology.is_steady, "the servers to be ready for a fault")
-    child = stage.busy_child_of(worker) if WORKER in kind.takes else None
+    child = stage.busy_child_of(worker) if Part.WORKER in kind.takes else None
     began = time.monotonic()
     kind.inject(stage, *([Victim(worker, child)] if child else []))
     stage.faults.append(Fault(name, kind.effect, began, time.monotonic(), child.pid if child else None))
