@@ -24,7 +24,7 @@ def inject(stage: Stage[Any], names: Sequence[str], dice: random.Random) -> None
         try:
             for name in names:
                 kind, worker, gap = KINDS[name], dice.choice(stage.workers), dice.uniform(0, LONGEST_GAP)
-                taken: set[object] = {*kind.takes} - {Part.WORKER}
+                taken: set[object] = {part for part in kind.takes if part is not Part.WORKER}
                 if Part.WORKER in kind.takes:
                     taken |= {worker, next(turns)}
                 if Part.EVERY_WORKER in kind.takes:

@@ -9,12 +9,12 @@ from typing import Any
 import redis
 
 from chaos.orders import QUEUE, SCHEDULES
-from dev.chart import CHART
+from dev.chart import CHART, ManagedValkey, Operator, install
 from dev.processes import wait_until
 from dev.proxy import Proxy
 from dev.servers import ApiServer, Sentinel, Valkey
 from tests.manifests.resources import external_queue, schedule
-from tests.operator_tests.harness import ADMIN_PASSWORD, ManagedValkey, Operator, Team, install
+from tests.operator_tests.harness import Team
 from towline.records import ScheduleStatus
 from towline.store import Store, run_sync
 
@@ -70,7 +70,10 @@ class Chart(Topology):
         kubeconfig = install(api_server)
         self.operators_proxy = self._new_proxy()
         self.operators = [
-            running.enter_context(Operator(kubeconfig, folder, self.operators_proxy)) for _ in "ab"
+            running.enter_context(
+                Operator(kubeconfig, folder, self.valkey, REDIS_URL=self.operators_proxy.url)
+            )
+            for _ in "ab"
         ]
         self._kubectl = api_server.kubectl.within("towline")
         self._team = Team(api_server, folder)
@@ -83,7 +86,7 @@ class Chart(Topology):
             self._team.apply(schedule(name, queue=QUEUE, run=run, catchUp="All", withoutOverlapping=False))
 
     def admin(self) -> redis.Redis:
-        return redis.Redis("127.0.0.1", self.valkey.port, password=ADMIN_PASSWORD)
+        return redis.Redis("127.0.0.1", self.valkey.port, password=self.valkey.password)
 
     def route(self) -> tuple[str, Proxy]:
         proxy = self._new_proxy()
