@@ -195,7 +195,7 @@ async def time_wakes(site: Site) -> list[float]:
     async with aclosing(await Kube.connect(str(site.api_server.kubeconfig))) as kube:
 
         async def time_wake(namespace: str, delay: float) -> float:
-            pools = (await kube.list(DEPLOYMENTS, namespace)).items
+            pools = [it async for page in kube.pages(DEPLOYMENTS, namespace) for it in page.items]
             name = next(it["metadata"]["name"] for it in pools if not it["spec"]["replicas"])
             await asyncio.sleep(random.random() * 0.3)  # Or each trial would keep step with the operator.
             due = time.monotonic() + delay

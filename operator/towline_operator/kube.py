@@ -19,7 +19,7 @@ A namespace's uid tells it from an earlier one of its name, and that of the oper
 import asyncio
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Any, Self
@@ -35,7 +35,7 @@ Json = dict[str, Any]
 FIELD_MANAGER = "towline"
 REQUEST_SECONDS = 30
 REQUESTS_AT_ONCE = 32
-PAGE_SIZE = 500
+PAGE_SIZE = 100
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ NAMESPACES = Kind("Namespace", "", "v1", "namespaces")
 
 
 @dataclass(frozen=True)
-class Listing:
+class Page:
     items: list[Json]
     resource_version: str
 
@@ -134,16 +134,16 @@ class Kube:
         except NotFound:
             return None
 
-    async def list(self, kind: Kind, namespace: str | None = None) -> Listing:
+    async def pages(self, kind: Kind, namespace: str | None = None) -> AsyncIterator[Page]:
+        """As JSON, objects take several times the memory that they do in a cache."""
         query = {"labelSelector": kind.label_selector, "fieldSelector": kind.field_selector}
         query["limit"] = str(PAGE_SIZE)
-        items = []
         while True:
             page = await self._request("GET", kind.path(namespace), query=query)
-            items += page["items"]
+            yield Page(page["items"], page["metadata"]["resourceVersion"])
             query["continue"] = page["metadata"].get("continue", "")
             if not query["continue"]:
-                return Listing(items, page["metadata"]["resourceVersion"])
+                return
 
     async def create(self, kind: Kind, body: Json) -> Json:
         return await self._request("POST", kind.path(body["metadata"]["namespace"]), _typed(kind, body))

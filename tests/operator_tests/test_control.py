@@ -5,7 +5,7 @@ import asyncio
 from towline_operator.cluster import PODS
 from towline_operator.control.cache import Cache
 from towline_operator.control.work_queue import WorkQueue
-from towline_operator.kube import KubeError, Listing
+from towline_operator.kube import KubeError, Page
 
 
 def body(name, version):
@@ -28,13 +28,17 @@ def test_late_news_neither_rewinds_an_object_nor_brings_one_back():
     assert cache.within("shop") == {"kept": 10}
 
 
-def test_a_list_drops_what_vanished_and_keeps_what_is_newer_than_itself():
+async def test_a_list_drops_what_vanished_and_keeps_what_is_newer_than_itself():
     cache, changes = versions(), []
     cache.put(body("vanished", 1))
     cache.put(body("newer", 6))
     cache.subscribe(changes.append)
 
-    cache.resync(Listing([body("listed", 2)], "5"))
+    async def pages():
+        yield Page([body("listed", 2)], "5")
+        yield Page([], "5")
+
+    await cache.resync(pages())
 
     assert cache.within("shop") == {"listed": 2, "newer": 6}
     assert [(change.name, change.deleted) for change in changes] == [("listed", False), ("vanished", True)]
@@ -77,3 +81,5 @@ async def test_a_run_that_failed_or_was_interrupted_is_run_again():
         assert await attempts.get() == "a"
         term.cancel()
         await asyncio.wait([term])
+
+    assert work.errors == 1

@@ -1,11 +1,11 @@
 """The newest known state of every object of one kind."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterable, Callable, Iterator
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from towline_operator.kube import Json, Kind, Listing
+from towline_operator.kube import Json, Kind, Page
 
 log = logging.getLogger(__name__)
 
@@ -67,12 +67,16 @@ class Cache(Generic[T]):
             self._versions[_key(body)] = _version(body)
             self._forget(*_key(body))
 
-    def resync(self, listing: Listing, namespace: str | None = None) -> None:
+    async def resync(self, pages: AsyncIterable[Page], namespace: str | None = None) -> None:
         """Take in a full list. A watch that starts afresh says nothing of what was deleted meanwhile."""
-        for body in listing.items:
-            self.put(body)
-        for key in self._versions.keys() - set(map(_key, listing.items)):
-            if namespace in (None, key[0]) and self._versions[key] <= int(listing.resource_version):
+        listed, version = set[tuple[str, str]](), 0
+        async for page in pages:
+            version = int(page.resource_version)
+            for body in page.items:
+                self.put(body)
+                listed.add(_key(body))
+        for key in self._versions.keys() - listed:
+            if namespace in (None, key[0]) and self._versions[key] <= version:
                 del self._versions[key]
                 self._forget(*key)
 

@@ -67,13 +67,12 @@ class Watch:
                 log.warning("Could not list the watched objects again: %s", error)
 
     async def _list(self, namespaces: frozenset[str] | None) -> None:
+        if namespaces is not None:
+            for cache in self._caches:  # All at once, or a lost namespace would look like an emptied one.
+                cache.keep_only(namespaces)
         for cache in self._caches:
-            if namespaces is None:
-                cache.resync(await self._kube.list(cache.kind))
-                continue
-            for namespace in namespaces:
-                cache.resync(await self._kube.list(cache.kind, namespace), namespace)
-            cache.keep_only(namespaces)
+            for scope in [None] if namespaces is None else namespaces:
+                await cache.resync(self._kube.pages(cache.kind, scope), scope)
         for namespace in (self._namespaces or frozenset()).difference(namespaces or ()):
             log.warning(
                 "The namespace %s is missing or closed. Create it and upgrade the release.", namespace
@@ -121,6 +120,9 @@ def _configure(
     settings.posting.enabled = False
     settings.persistence.finalizer = "towline.dev/unused"  # kopf strips its finalizer from what it sees.
     settings.process.ultimate_exiting_timeout = None
+    settings.queueing.idle_timeout = (
+        0.1  # An idle task holds its object's JSON, and a list starts one for each.
+    )
     settings.networking.connect_timeout = 10
     settings.networking.request_timeout = REQUEST_SECONDS
     settings.watching.chunk_size = PAGE_SIZE
