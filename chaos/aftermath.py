@@ -8,7 +8,7 @@ from pathlib import Path
 
 from chaos import journal
 from chaos.fleet import Worker, living_descendants
-from chaos.history import Aftermath
+from chaos.history import Aftermath, Failed
 from chaos.orders import QUEUE, token_of
 from chaos.topologies import Topology
 from tests.runtime.keyspace import Keyspace
@@ -55,11 +55,12 @@ def _under_way(store: Store, workers: Sequence[Worker]) -> list[str]:
     return left
 
 
-def _failures(store: Store) -> dict[str, str]:
-    failures = {}
+def _failures(store: Store) -> dict[str, Failed]:
+    failures, wall_clock_ahead = {}, time.time() - time.monotonic()
     for failed in run_sync(store.failed.newest(QUEUE, sys.maxsize)):
         arguments = json.loads(failed.arguments)
-        failures[token_of(arguments["name"], arguments.get("first", 0))] = failed.failure.reason
+        token = token_of(arguments["name"], arguments.get("first", 0))
+        failures[token] = Failed(failed.failure.reason, failed.failed_at.timestamp() - wall_clock_ahead)
     return failures
 
 

@@ -21,8 +21,8 @@ def nothing_lost(history: History) -> Violations:
     """Every acknowledged job ran to its end, or is kept as failed for a good reason."""
     for enqueue, jobs, duty in duties(history):
         for token in jobs.tokens:
-            reason = history.aftermath.failures.get(token)
-            if reason == "WorkerLost" and history.lives_ended_since(enqueue.began) >= LOST_CRASHES:
+            reason, failed_at = history.aftermath.failures.get(token, (None, 0))
+            if reason == "WorkerLost" and history.crashes_between(enqueue.began, failed_at) >= LOST_CRASHES:
                 continue
             if reason and (jobs.kind, reason) != ("failing", "Failed"):
                 yield f"{token} ({jobs.kind}) failed as {reason}: {history.runs_of(token)}"

@@ -1,11 +1,13 @@
 """All that a run left behind for the checks, and which fault can account for which run of a job."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
+from typing import NamedTuple
 
 from chaos.journal import Enqueue, Run
 from chaos.orders import RETRY_AFTER, Order
@@ -33,11 +35,16 @@ class Fault:
     life: int | None = None  # the one job process that it touched
 
 
+class Failed(NamedTuple):
+    reason: str
+    at: float
+
+
 @dataclass(frozen=True, slots=True)
 class Aftermath:
     """What Redis and the machine held once all was quiet."""
 
-    failures: Mapping[str, str] = field(default_factory=dict)  # the reason, by token
+    failures: Mapping[str, Failed] = field(default_factory=dict)  # by token
     groups: Mapping[str, GroupStatus] = field(default_factory=dict)
     schedules: Mapping[str, ScheduleStatus] = field(default_factory=dict)
     unfinished: Sequence[str] = ()
@@ -73,10 +80,10 @@ class History:
     def rewind_of(self, run: Run) -> Fault | None:
         return self._first_to_catch(run, self._rewinds)
 
-    def lives_ended_since(self, moment: float) -> int:
-        return sum(fault.ended > moment for faults in self._endings.values() for fault, _ in faults) + sum(
-            fault.ended > moment for fault, _ in self._rewinds
-        )
+    def crashes_between(self, first: float, last: float) -> int:
+        """How often a job that waited or ran in that time can have lost its worker."""
+        faults = itertools.chain(self._rewinds, *self._endings.values())
+        return sum(first < fault.ended and fault.began < last for fault, _ in faults)
 
     def _first_to_catch(self, run: Run, faults: Sequence[tuple[Fault, float]]) -> Fault | None:
         for fault, settled_until in faults:

@@ -40,7 +40,7 @@ def show(history: History, violations: Mapping[str, Sequence[str]]) -> None:
     _show_counts("Enqueues", Counter(enqueue.answer for enqueue, _ in history.enqueues))
     _show_counts("Faults", faults_by_kind(history))
     _show_counts("Reruns", reruns_by_fault(history))
-    _show_counts("Failed jobs", Counter(history.aftermath.failures.values()))
+    _show_counts("Failed jobs", Counter(failed.reason for failed in history.aftermath.failures.values()))
     if stalls := [fault.ended - fault.began for fault in history.faults if fault.effect is Effect.STALLS]:
         print(f"  The machine stalled {len(stalls)} times, for up to {max(stalls):.1f} s")
     for name, found in violations.items():

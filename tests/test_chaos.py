@@ -10,7 +10,7 @@ from chaos import journal
 from chaos.checks import CHECKS, violations
 from chaos.faults import KINDS
 from chaos.forms import LONG, SHORT
-from chaos.history import Aftermath, Effect, Fault, History
+from chaos.history import Aftermath, Effect, Failed, Fault, History
 from chaos.journal import Enqueue, Run
 from chaos.orders import Group, Jobs, order_for
 from chaos.sabotage import PACKAGE, SABOTAGES
@@ -109,15 +109,15 @@ def test_no_fault_explains_a_second_job_for_one_enqueue():
     assert failing([JOB], {"a": runs}, [fault("kill child", 20, life=1)]) == {"reruns"}
 
 
-@pytest.mark.parametrize(("crashes", "expected"), [(3, {"lost"}), (4, set())])
-def test_a_job_may_fail_as_worker_lost_only_after_four_crashes(crashes, expected):
-    faults = [fault("kill child", 10 * life, life=life) for life in range(1, crashes + 1)]
-    assert failing([JOB], {}, faults, failures={"a.0": "WorkerLost"}) == expected
+@pytest.mark.parametrize(("failed_at", "expected"), [(35, {"lost"}), (45, set())])
+def test_a_job_may_fail_as_worker_lost_only_after_four_crashes(failed_at, expected):
+    faults = [fault("kill child", 10 * life, life=life) for life in range(1, 5)]
+    assert failing([JOB], {}, faults, failures={"a.0": Failed("WorkerLost", failed_at)}) == expected
 
 
 def test_a_job_that_failed_must_be_kept():
     job, runs = Jobs("a", "failing"), {"a": [run(10, 11)]}
-    assert failing([job], runs, failures={"a.0": "Failed"}) == set()
+    assert failing([job], runs, failures={"a.0": Failed("Failed", 11)}) == set()
     assert failing([job], runs) == {"lost"}
 
 
@@ -153,7 +153,7 @@ def test_a_batch_runs_the_right_callbacks_once_and_counts_its_jobs(changes, grou
 def test_what_follows_a_failure(kind, allow_failures, next_runs, expected):
     group = Group("g", kind, (Jobs("f", "failing"), JOB), ("catch",), allow_failures)
     runs = {"f": [run(10, 11)], "g.catch": [run(12, 13)], "a": [run(12, 13)] * next_runs}
-    assert failing([group], runs, failures={"f.0": "Failed"}) == expected
+    assert failing([group], runs, failures={"f.0": Failed("Failed", 11)}) == expected
 
 
 def test_steps_and_delays_start_no_sooner_than_they_may():
