@@ -16,6 +16,7 @@ from tests.e2e.resources import (
     valkey_cli,
     wait_for,
     wait_for_field,
+    worker_pods,
 )
 
 # It prints each command that Redis lets through.
@@ -86,6 +87,16 @@ def test_no_other_namespace_reaches_its_jobs_and_deleting_it_leaves_nothing(syst
 
     delete(tenant)
     eventually(lambda: not remains(system, tenant), "its user and its keys to go")
+
+
+def test_a_rotated_password_rolls_the_workers(tenant):
+    (old,) = worker_pods(tenant, "work")
+
+    tenant("delete", "secret/towline-redis", "--wait=false")
+
+    eventually(lambda: old not in worker_pods(tenant, "work"), "the old pod to go")
+    tenant.apply(batch("rotated", {"job": "run"}, queue="work"))
+    wait_for(tenant, "batch/rotated", "Complete")
 
 
 def test_with_the_operator_down_users_outlive_valkey_and_a_namespace_can_be_deleted(system, drills, tenant):

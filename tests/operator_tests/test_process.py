@@ -30,11 +30,10 @@ def test_a_standby_does_nothing_until_the_leader_stops(
         assert team.namespace not in page(standby.port, "/metrics")
         assert "\ntowline_operator_leader 0" in page(standby.port, "/metrics")
 
-        stopped_at = time.monotonic()
         operator.stop()
         try:
-            eventually(lambda: holder(api_server) not in (leader, "", None), "the takeover")
-            assert time.monotonic() - stopped_at < 5  # Far less than the Lease takes to expire.
+            assert holder(api_server) != leader  # It has let go, so nobody waits for the Lease to expire.
+            eventually(lambda: holder(api_server), "the takeover")
             assert operator.wait() == 0
 
             newcomer = new_team()
