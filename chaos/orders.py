@@ -130,4 +130,5 @@ _MENU: tuple[tuple[float, Callable[[str, random.Random], Order]], ...] = (
     (8, _batch),
     (8, _chain),
     (0.3, _backfill),
+    (0.3, lambda name, dice: Jobs(name, "plain", 2500)),  # in several calls
 )

@@ -3,11 +3,20 @@
 from collections.abc import Sequence
 
 from towline import plans, units, wire
-from towline.errors import AlreadyFinished, NotFound, NotRetryable
+from towline.errors import AlreadyFinished, NotFound, NotRetryable, RedisError
 from towline.plans import Group, Plan
 from towline.records import Failure, GroupStatus
 from towline.store.rows import Layout, Target
-from towline.store.section import Answer, Permit, Section, check_in_time, pages, queue_full, time_in
+from towline.store.section import (
+    Answer,
+    Permit,
+    Section,
+    broken_off,
+    check_in_time,
+    pages,
+    queue_full,
+    time_in,
+)
 
 _NOT_RETRYABLE = {
     "nested": "is nested in {root}. Retry that one",
@@ -95,23 +104,30 @@ class Groups(Section):
         create: bool = False,
         permit: Permit | None = None,
     ) -> None:
+        will_resume = permit or (token == group_id and not create)  # a SQL row's, or a reserved group
         offset: int | None = 0
         while offset is not None:
             part = layout.part_at(offset)
             end = offset + len(part)
-            answer = await self._ask(
-                "fill",
-                b"\n".join(line for row in part for line in row.lines),
-                group=group_id,
-                token=token,
-                create=create and offset == 0,
-                offset=offset,
-                next_offset=end if end < len(layout.rows) else None,
-                charges=layout.charges if offset == 0 else None,
-                limit=limit,
-                permit=permit,
-                rows=[row.request() for row in part],
-            )
+            try:
+                answer = await self._ask(
+                    "fill",
+                    b"\n".join(line for row in part for line in row.lines),
+                    group=group_id,
+                    token=token,
+                    create=create and offset == 0,
+                    offset=offset,
+                    next_offset=end if end < len(layout.rows) else None,
+                    charges=layout.charges if offset == 0 else None,
+                    limit=limit,
+                    permit=permit,
+                    rows=[row.request() for row in part],
+                )
+            except RedisError as error:
+                if offset == 0 or will_resume:
+                    raise
+                state = f"{group_id} is partly written, and fails as Abandoned unless its last part arrived."
+                raise broken_off(state, error) from None
             if "full" in _found(group_id, check_in_time(answer)):
                 raise queue_full(answer["full"])
             if "finished" in answer:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from towline import units, wire
+from towline.errors import RedisError
 from towline.plans import Call
 from towline.records import QueueStatus, Receipt
 from towline.store import rows
-from towline.store.section import Answer, Section, queue_full
+from towline.store.section import Answer, Section, broken_off, queue_full
 
 ROOM_CHECKED_EVERY = 8 << 20  # bytes
 
@@ -68,7 +69,12 @@ class Queues(Section):
         self, lines: bytes, limit: int | None, whole: Mapping[str, int] | None = None, written: int = 0
     ) -> Mapping[str, str]:
         """Returns the holder of each duplicate's lock, by its line's number."""
-        answer = await self._ask("enqueue", lines, limit=limit, whole=whole)
+        try:
+            answer = await self._ask("enqueue", lines, limit=limit, whole=whole)
+        except RedisError as error:
+            if not written:
+                raise
+            raise broken_off(f"The first {written:,} jobs were enqueued.", error) from None
         if "full" in answer:
             raise queue_full(answer["full"], already_enqueued=written)
         return dict(answer.get("duplicates", ()))

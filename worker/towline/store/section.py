@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any, TypedDict, TypeVar
 
 from towline import wire
-from towline.errors import PermitExpired, QueueFull
+from towline.errors import OutcomeUnknown, PermitExpired, QueueFull, RedisError
 from towline.records import from_milliseconds
 from towline.store.transport import Transport
 
@@ -87,6 +87,11 @@ def queue_full(refusal: Answer, already_enqueued: int = 0) -> QueueFull:
         f"{state}, so {refusal['wanted']:,} more do not fit. {written}. "
         "Add workers, or raise the Queue's maxPending or the App's max_pending."
     )
+
+
+def broken_off(state: str, error: RedisError) -> OutcomeUnknown:
+    """For an error after the first of several calls, since any other would promise that nothing runs."""
+    return OutcomeUnknown(f"{state} The call for the next part failed: {error}")
 
 
 def time_in(fields: Answer, name: str) -> datetime | None:
