@@ -21,7 +21,7 @@ PINS = {
     "mysqld": ("mysql-server", "9.6.0"),
     "node": ("nodejs", "20.20.2"),
     "postgres": ("postgresql", "18.6"),
-    "promtool": ("prometheus", "2.34.0"),
+    "prometheus": ("prometheus", "2.34.0"),
     "redis-server": ("redis-server", "8.8.0"),
     "valkey-server": ("valkey-server", "9.1.0"),
 }

@@ -31,7 +31,7 @@ class Prometheus(Process):
         self.port = free_port()
         (folder / "rules.yaml").write_text(yaml.safe_dump(rules))
         (folder / "prometheus.yml").write_text("rule_files: [rules.yaml]")
-        argv = [program("promtool").with_name("prometheus"), f"--web.listen-address=127.0.0.1:{self.port}"]
+        argv = [program("prometheus"), f"--web.listen-address=127.0.0.1:{self.port}"]
         super().__init__(argv, log=folder / "prometheus.log", cwd=folder)
 
     def is_ready(self):

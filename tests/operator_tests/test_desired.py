@@ -48,7 +48,7 @@ def test_what_the_operator_adds_is_never_there_twice():
 
     assert "--log-format=json" in plain["args"]
     assert [each for each in worker["args"] if "log-format" in each] == ["--log-format=text"]
-    assert len(worker["ports"]) == len(worker["env"]) == 1
+    assert (len(worker["ports"]), len(worker["env"])) == (1, 2)
 
 
 def test_queues_reach_the_worker_in_order():

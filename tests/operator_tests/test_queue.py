@@ -66,7 +66,7 @@ def test_an_edit_rolls_out_and_is_ready_once_the_old_workers_stop(team):
 
     team.until_status(QUEUE, "RollingOut", readyWorkers=0)
     worker = worker_of(team.get(DEPLOYMENT))
-    assert (worker["image"], worker["env"]) == ("shop:2", [{"name": "NEW", "value": "🐢"}])
+    assert (worker["image"], worker["env"][0]) == ("shop:2", {"name": "NEW", "value": "🐢"})
     team.heartbeat("new", team.revision())
     team.until_status(QUEUE, "RollingOut", readyWorkers=1)
     team.heartbeat("old", old, taking_jobs=False)
@@ -228,7 +228,10 @@ def test_a_pause_shows_and_a_deleted_queue_takes_only_its_own_limits_along(team)
 def test_trouble_with_the_database_shows_while_the_workers_go_on(team):
     team.apply(queue(database={"secretName": "shop-db"}))
     reference = {"secretKeyRef": {"name": "shop-db", "key": "url", "optional": True}}
-    assert worker_of(team.until(DEPLOYMENT))["env"] == [{"name": "TOWLINE_DATABASE", "valueFrom": reference}]
+    assert worker_of(team.until(DEPLOYMENT))["env"][-1] == {
+        "name": "TOWLINE_DATABASE",
+        "valueFrom": reference,
+    }
     cases = [
         (False, None, "DatabaseSecretMissing", "Stalled", "shop-db or its key url"),
         (

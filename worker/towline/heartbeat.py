@@ -1,6 +1,8 @@
 """Keeps a worker's claims alive from a thread, and does the namespace's chores between beats."""
 
 import logging
+import os
+import socket
 import threading
 import time
 from collections.abc import Callable
@@ -11,6 +13,11 @@ from towline.records import WorkerInfo
 from towline.store import Pulse, Store, heartbeat_interval, run_sync
 
 logger = logging.getLogger("towline")
+
+
+def pod_name() -> str:
+    """The host name is the node's under hostNetwork, so the operator gives the pod's own."""
+    return os.environ.get("TOWLINE_POD") or socket.gethostname()
 
 
 class Heartbeat:

@@ -66,6 +66,8 @@ def _pod_template(queue: Queue, revision: str) -> Json:
     log_format = [] if any(str(each).startswith("--log-format") for each in own) else ["--log-format=json"]
     worker["args"] = [*_arguments(queue, revision), *log_format, *own]
     _append(worker, "envFrom", {"secretRef": {"name": REDIS_SECRET}})
+    own_name = {"fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.name"}}
+    _replace(worker, "env", "name", {"name": "TOWLINE_POD", "valueFrom": own_name})
     if database := queue.spec.database:
         # Optional, so that a missing Secret holds up only the table's jobs.
         reference = {"name": database.secret_name, "key": database.key, "optional": True}

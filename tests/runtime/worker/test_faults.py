@@ -127,3 +127,15 @@ def test_lost_replies_run_no_job_twice(app, events, start_worker, shared_valkey)
         assert batch.wait(60).complete
     assert events.names() == ["n"] * 2000 + ["then"]
     assert proxy.lost > 0
+
+
+def test_an_idle_worker_stops_though_redis_is_away(events, start_worker, tmp_path):
+    with Valkey(tmp_path / "own") as server:
+        worker = start_worker(TOWLINE_URL=server.url)
+        worker.wait_until(lambda: "Taking jobs" in worker.log.read_text(), "it to start")
+        server.kill()
+        worker.wait_until(lambda: "tries again" in worker.log.read_text(), "it to notice")
+
+        worker.stop()
+
+    assert (worker.wait(), events.names()) == (0, ["shutdown"])

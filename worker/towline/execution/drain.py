@@ -3,7 +3,6 @@
 import asyncio
 import contextvars
 import itertools
-import socket
 import threading
 import time
 from collections.abc import Sequence
@@ -16,7 +15,7 @@ from towline.errors import TowlineError
 from towline.execution.attempt import attempt
 from towline.execution.hooks import Hooks
 from towline.execution.loop import run_on, start_loop
-from towline.heartbeat import Heartbeat
+from towline.heartbeat import Heartbeat, pod_name
 from towline.records import WorkerInfo
 from towline.registry import Registry
 from towline.store import Haul, Offer, Pulse, run_sync
@@ -93,7 +92,7 @@ class Drain:
         widest: int = 1,
     ) -> None:
         self.hooks = Hooks(registry, loop)
-        self.site = Site(client, wire.new_id(), socket.gethostname(), self._is_cancelled)
+        self.site = Site(client, wire.new_id(), pod_name(), self._is_cancelled)
         self._jobs = registry.jobs
         self._store = client.blocking
         self._loop = loop

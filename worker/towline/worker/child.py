@@ -5,7 +5,6 @@ import gc
 import logging
 import os
 import signal
-import socket
 import sys
 import threading
 import time
@@ -21,6 +20,7 @@ from towline.errors import TowlineError
 from towline.execution import policy
 from towline.execution.hooks import Hooks
 from towline.execution.loop import start_loop
+from towline.heartbeat import pod_name
 from towline.loading import load_app
 from towline.store import Store
 from towline.worker.channel import Channel, Message
@@ -89,9 +89,7 @@ class Child:
     def _assemble(self, app: App, loop: asyncio.AbstractEventLoop) -> Pump:
         worker = self._settings["worker"]
         window = Window(adaptive=self._settings["window_strategy"] == "Adaptive")
-        site = self._site = Site(
-            app.client, worker, socket.gethostname(), lambda group: group in window.cancelled
-        )
+        site = self._site = Site(app.client, worker, pod_name(), lambda group: group in window.cancelled)
         self._slots = Slots(self._settings["concurrency"], window, self._table, app.registry, site, loop)
         store = Store(app.client.blocking.address, app.client.namespace, blocking=True)
         return Pump(

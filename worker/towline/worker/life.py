@@ -3,12 +3,11 @@
 import dataclasses
 import logging
 import math
-import socket
 import time
 
 from towline import wire
 from towline.errors import TowlineError
-from towline.heartbeat import Heartbeat
+from towline.heartbeat import Heartbeat, pod_name
 from towline.records import Trouble, WorkerInfo
 from towline.store import Fate, Pulse, Store
 from towline.worker.channel import Message
@@ -37,7 +36,7 @@ class Life:
         self._table = table
         self._metrics = metrics
         self._info = WorkerInfo(
-            socket.gethostname(),
+            pod_name(),
             settings.queues,
             settings.concurrency,
             settings.pool,

@@ -96,6 +96,10 @@ class Pump:
     def _backlogged(self) -> bool:
         return len(self._window.succeeded) >= MOST_SETTLED or len(self._window.outcomes) >= MOST_OUTCOMES
 
+    @property
+    def _has_work(self) -> bool:
+        return not self._slots.idle or bool(self._window.succeeded or self._window.outcomes)
+
     def _wanted(self, now: float) -> int:
         ahead = self._window.ahead(now)
         self._window.low_water = ahead // 2 if ahead > 1 else -1
@@ -192,6 +196,8 @@ class Pump:
             except RedisError as error:
                 if failures == 0 and not isinstance(error, RedisUnavailable):  # the supervisor reports those
                     logger.error("%s The worker keeps its results and tries again.", error)
+                if self._stopping and not (offer.succeeded or offer.outcomes or self._has_work):
+                    return Haul()  # whatever the offer may have claimed goes back with this life
                 self._table.tick(time.monotonic())
                 time.sleep(RETRY_PAUSE)
         if haul.lost:
