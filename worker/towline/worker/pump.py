@@ -54,7 +54,7 @@ class Pump:
         self._last_change: int | None = None
         self._stopping = False
         self._claim_at = 0.0  # when the queues may next have something
-        self._watch_at = self._listen_at = 0.0
+        self._watch_at = 0.0
         self._woken = False
         self._listen = threading.Event()
         self._solo: Claim | None = None  # waits for the pod to empty
@@ -86,8 +86,10 @@ class Pump:
             if has_news or stands or (wanted and now >= self._claim_at):
                 self._exchange(wanted, watched, STANDING_CLAIM if stands else 0)
                 self._slots.fill()
-                if empty:
-                    self._listen_at = time.monotonic() + QUICK_JOB
+                if empty and not self._slots.idle:
+                    # Gives the slot the GIL at once. After a quick job it needs no listener either.
+                    window.wait_for_call(QUICK_JOB)
+                    continue
                 if not window.waiting or len(window.waiting) <= window.low_water or self._backlogged:
                     continue
             window.wait_for_call(self._pause(wanted))
@@ -124,11 +126,8 @@ class Pump:
             return SETTLE_INTERVAL
         if not wanted:
             return self._watch_at - time.monotonic()
-        now = time.monotonic()
-        if now < self._listen_at:  # after a quick job it is idle again, and its claim can stand
-            return self._listen_at - now
         self._listen.set()
-        return min(self._claim_at, self._watch_at) - now
+        return min(self._claim_at, self._watch_at) - time.monotonic()
 
     def _hand_back(self, now: float) -> None:
         if not self._stopping:
