@@ -41,3 +41,8 @@ def record_tick(journal: str) -> None:
 @app.job()
 def record_process(journal: str) -> None:
     record(journal, str(os.getppid()))
+
+
+@app.job()
+def record_limit(journal: str, limit: int | None = 10) -> None:
+    record(journal, str(limit))

@@ -94,3 +94,10 @@ def test_it_can_run_once_on_every_worker(team):
         team.until_status("schedule/report", lastOutcome="Succeeded", activeRuns=0)
 
         assert sorted(map(int, team.journal("caches"))) == sorted([first.pid, second.pid])
+
+
+def test_a_null_that_kubectl_drops_still_beats_the_default(shop):
+    shop.apply(schedule("nulls", run={"job": "record_limit", "args": {"journal": "nulls", "limit": None}}))
+
+    assert until_lines(shop, "nulls", 1)[0] == "None"
+    shop.kubectl("delete", "schedule/nulls")

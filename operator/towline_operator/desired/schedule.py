@@ -14,6 +14,7 @@ from towline.store.schedules import Opening
 from towline_operator.desired.blocked import Blocked
 from towline_operator.desired.names import digest
 from towline_operator.desired.owner import Owner
+from towline_operator.desired.seal import as_written
 
 SCHEDULED = ready("Scheduled", "Its ticks are being enqueued.")
 SUSPENDED = ready("Suspended", "No tick runs. Set spec.suspend to false to go on from then.")
@@ -29,7 +30,7 @@ class Timetable:
     @classmethod
     def of(cls, schedule: Schedule) -> Self:
         try:
-            return cls(schedule.clock(), schedule.to_plan())
+            return cls(schedule.clock(), as_written(schedule).to_plan())
         except ValueError as error:
             reason = {BadCron: "InvalidCron", BadTimeZone: "UnknownTimeZone"}.get(type(error), "InvalidSpec")
             raise Blocked(stalled(reason, str(error))) from error

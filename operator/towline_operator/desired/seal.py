@@ -7,11 +7,14 @@ for the rest.
 """
 
 import json
+from typing import TypeVar, cast
 
-from towline.manifests import Run
+from towline.manifests import Run, Schedule
 from towline.manifests.conditions import stalled
 from towline_operator.desired.names import digest
 from towline_operator.kube import Json
+
+R = TypeVar("R", bound=Run | Schedule)
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -33,27 +36,27 @@ def is_edited(resource: Run) -> bool:
     return resource.status.spec_digest not in (None, _digest(resource))
 
 
-def as_written(resource: Run) -> Run:
+def as_written(resource: R) -> R:
     """With the nulls and the exact integers of the user's file, which kubectl keeps in an annotation."""
     try:
         spec = resource.spec.model_validate(_last_applied_spec(resource))
     except ValueError:
         return resource
     written = resource.model_copy(update={"spec": spec})
-    return written if _digest(written) == _digest(resource) else resource
+    return cast(R, written) if _digest(written) == _digest(resource) else resource
 
 
-def _digest(resource: Run) -> str:
+def _digest(resource: Run | Schedule) -> str:
     # Fields at their defaults are left out, so that a release which adds one changes no digest.
     spec = resource.spec.model_dump(mode="json", by_alias=True, exclude_defaults=True)
     return digest(json.loads(json.dumps(_work(resource, spec)), parse_int=float, object_hook=_without_nulls))
 
 
-def _work(resource: Run, spec: Json) -> Json:
+def _work(resource: Run | Schedule, spec: Json) -> Json:
     return {field: spec[field] for field in resource.spec.work_fields() if field in spec}
 
 
-def _last_applied_spec(resource: Run) -> Json:
+def _last_applied_spec(resource: Run | Schedule) -> Json:
     try:
         return dict(json.loads(resource.metadata.annotations[LAST_APPLIED])["spec"])
     except (KeyError, TypeError, ValueError):

@@ -80,6 +80,10 @@ class ScheduleSpec(Model):
     suspend: bool = False
     """No tick runs while this is true. It then goes on from now, with no catching up."""
 
+    @classmethod
+    def work_fields(cls) -> list[str]:
+        return ["queue", "run"]
+
 
 class ScheduleStatus(Status):
     """What the operator last saw of the schedule."""
