@@ -5,10 +5,11 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+from chaos.sabotage import Sabotage
 from dev.tools import TOOLS, program, script
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -27,6 +28,16 @@ class Contestant:
 
 def towline() -> Contestant:
     return _towline("towline_jobs", CONCURRENCY)
+
+
+@cache
+def towline_uncounted() -> Contestant:
+    """A worker has no switch for its metrics, so this is a copy without the line that counts each job."""
+    folder = TOOLS / "peers/towline-uncounted"
+    shutil.rmtree(folder, ignore_errors=True)
+    counting = "series[claim.queue, claim.job].successes.append(now - started)"
+    Sabotage("", "worker/slots.py", counting, "pass").copy_product(folder)
+    return replace(towline(), env={**towline().env, "PYTHONPATH": str(folder)})
 
 
 def towline_napping() -> Contestant:

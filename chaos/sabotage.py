@@ -17,7 +17,7 @@ class Sabotage(NamedTuple):
 
     def apply(self, source: str) -> str:
         if source.count(self.sound) != 1:
-            raise ValueError(f"{self.file} no longer holds {self.sound!r} once. Update chaos/sabotage.py.")
+            raise ValueError(f"{self.file} no longer holds {self.sound!r} once. Update what names it.")
         return source.replace(self.sound, self.broken)
 
     def copy_product(self, folder: Path) -> None:

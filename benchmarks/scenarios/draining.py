@@ -13,7 +13,14 @@ from benchmarks.measures import (
     WORKERS_FED,
 )
 from benchmarks.scenario import Scenario, Target
-from benchmarks.scenarios.entrants import bullmq, bullmq_python, taskiq, towline, towline_both_ways
+from benchmarks.scenarios.entrants import (
+    bullmq,
+    bullmq_python,
+    taskiq,
+    towline,
+    towline_both_ways,
+    towline_uncounted,
+)
 from benchmarks.trial import Entrant
 
 RATES = [ENQUEUE_RATE, DRAIN_RATE]
@@ -44,6 +51,13 @@ SCENARIOS = {
             Target(DRAIN_CPU, PLAIN, [TASKIQ], 1 / 3),
             Target(DRAIN_RATE, towline_both_ways("in a batch"), [BULLMQ]),
         ],
+    ),
+    "metrics": Scenario(
+        title="What counting each job costs",
+        measure=measures.enqueue_and_drain,
+        jobs=300_000,
+        figures=[DRAIN_RATE],
+        targets=[Target(DRAIN_RATE, [towline()], [towline_uncounted()], 0.9)],
     ),
     "middleware": with_feature("One middleware", "middleware", taskiq("middleware", scale=0.2)),
     "delayed": with_feature("Delayed jobs, all due", "delayed", bullmq_python("delayed", scale=0.1)),

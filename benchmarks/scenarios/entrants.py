@@ -12,6 +12,10 @@ def towline_both_ways(*variant: str) -> list[Entrant]:
     return [towline("def", *variant), towline("async def", *variant)]
 
 
+def towline_uncounted() -> Entrant:
+    return Entrant("Towline without metrics", contestants.towline_uncounted)
+
+
 def towline_napping(*variant: str, scale: float = 1, workers: int = 1) -> Entrant:
     return Entrant("Towline", contestants.towline_napping, variant, scale, workers)
 
