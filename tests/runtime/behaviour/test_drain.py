@@ -115,3 +115,15 @@ def test_enqueue_once_is_true_only_for_the_first_caller(app, ran, keyspace):
     assert keyspace.client.ttl(keyspace.key(marker)) > 29 * 3600
     assert once(at, name="other")
     assert once(at + timedelta(seconds=1))
+
+
+async def test_enqueue_once_and_failed_jobs_have_async_twins(app, step, broken):
+    broken.add("digest")
+    once = {"name": "digest", "scheduled_at": datetime.now(UTC)}
+    assert [await app.aenqueue_once(step.bind("digest"), **once) for _ in range(2)] == [True, False]
+    await app.adrain()
+
+    (failed,) = await app.failed.alist()
+    assert await app.failed.afind(failed.failure.id) == failed
+    await app.failed.aforget(failed.failure.id)
+    assert await app.failed.alist() == ()

@@ -50,3 +50,12 @@ def test_a_checkpoint_skips_a_member_of_a_cancelled_batch_and_not_its_callback(a
 
     assert ran == ["finally"]
     assert counts(batch) == (0, 0, 1)
+
+
+async def test_an_interrupt_has_async_twins(app):
+    before = datetime.now(UTC)
+    assert not await app.ainterrupted_since(before)
+
+    await app.ainterrupt()
+
+    assert await app.ainterrupted_since(before)

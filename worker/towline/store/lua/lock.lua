@@ -30,7 +30,8 @@ local function may_take(job, name)
 end
 
 local function take(job, request)
-  local holder, held = { job = job.id, expires = request.ceiling and call.now + request.ceiling }, other_locks(job, request.name)
+  local holder = { job = job.id, expires = request.ceiling and call.now + request.ceiling }
+  local held = other_locks(job, request.name)
   if not request.unique then held[#held + 1] = request.name end
   jobs.rewrite(job, { locks = #held > 0 and table.concat(held, " "), unique = request.unique and request.name or nil })
   holders.set(request.name, holder)

@@ -4,4 +4,6 @@
 local keys = require("keys")
 local call = require("call")
 
-return call.read(function(request) return redis.call("HSCAN", keys.prefix .. request.index, request.cursor, "COUNT", 1000) end)
+return call.read(function(request)
+  return redis.call("HSCAN", keys.prefix .. request.index, request.cursor, "COUNT", 1000)
+end)

@@ -50,7 +50,8 @@ function inboxes.check(home, budget)
   while true do
     local entry = redis.call("LINDEX", keys.inbox(home), 0)
     if not entry then return end
-    if not gone or budget:spent() then return chores.schedule("inbox", home, call.now + (gone and 0 or CHECKED_EVERY)) end
+    if not gone then return chores.schedule("inbox", home, call.now + CHECKED_EVERY) end
+    if budget:spent() then return chores.schedule("inbox", home) end
     settle.job(jobs.parse(entry), settle.SKIPPED)
     redis.call("LPOP", keys.inbox(home))
     budget:spend_on_group()

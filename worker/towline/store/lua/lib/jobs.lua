@@ -30,8 +30,8 @@ end
 function jobs.renew(job, now)
   job.since = now
   return jobs.rewrite(job, {
-    tries = false, tried_at = false, crashes = false, unknown_since = false, verdict = false, parked = false, turns = false,
-    only = false,
+    tries = false, tried_at = false, crashes = false, unknown_since = false, verdict = false,
+    parked = false, turns = false, only = false,
   })
 end
 

@@ -2,7 +2,6 @@
 -- so whatever ends that job frees it. It then passes straight to its first waiter, which confirms it from
 -- its slot.
 local keys = require("keys")
-local call = require("call")
 local jobs = require("jobs")
 local chores = require("chores")
 local queues = require("queues")

@@ -31,7 +31,8 @@ end
 function ranges.take_one(range, since)
   local first, last = advance(range, 1)
   first = digits(first)
-  return since .. "\t" .. range.id .. "." .. first .. range.rest .. '"first":' .. first .. ',"last":' .. digits(last) .. "}"
+  return since .. "\t" .. range.id .. "." .. first .. range.rest
+    .. '"first":' .. first .. ',"last":' .. digits(last) .. "}"
 end
 
 -- Takes the first `members` off the range, as a range of their own.
