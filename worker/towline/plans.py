@@ -1,7 +1,7 @@
 """Work that can be enqueued, as immutable values: a call, a batch or a chain."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
@@ -111,8 +111,8 @@ class Group(Plan):
         self.queue = None if queue is None else units.key_name("queue", queue)
         self.deadline = None if deadline is None else units.seconds("deadline", deadline, positive=True)
         self.callbacks = {role: _callbacks(role, calls) for role, calls in callbacks.items()}
-        self.members = as_members(members)
-        self.listed: int = _count_listed(self.members)
+        self.members, listed = _check_members(members)
+        self.listed: int = listed
         self.height: int = 1 + height_of(self.members)
         if self.height > MAX_DEPTH:
             raise ValueError(
@@ -169,17 +169,19 @@ class Chain(Group):
 
 
 def as_members(plans: Iterable[Plan]) -> tuple[Plan, ...]:
+    return _check_members(plans)[0]
+
+
+def _check_members(plans: Iterable[Plan]) -> tuple[tuple[Plan, ...], int]:
+    """The members, and how many they list with their nested ones."""
     members = tuple(itertools.islice(plans, MAX_LISTED + 1))
     for index, member in enumerate(members):
         if not isinstance(member, Plan):
             raise TypeError(f"Member {index} is {member!r:.80}, not a plan. Make one with job.bind(...).")
-    if _count_listed(members) > MAX_LISTED:
+    listed = len(members) + sum(member.listed for member in members if isinstance(member, Group))
+    if listed > MAX_LISTED:
         raise ValueError(f"This lists over {MAX_LISTED:,} members. Use job.bind_range, which counts as one.")
-    return members
-
-
-def _count_listed(members: Sequence[Plan]) -> int:
-    return len(members) + sum(member.listed for member in members if isinstance(member, Group))
+    return members, listed
 
 
 def height_of(members: Iterable[Plan]) -> int:
