@@ -100,6 +100,15 @@ def test_the_neighbours_of_a_timeout_may_finish(app, events, start_worker):
     assert (counts(batch), len(events.named("start a"))) == ((1, 1, 0), 1)
 
 
+def test_a_neighbour_that_outlasts_its_grace_goes_back_for_free(app, events, start_worker):
+    batch = app.enqueue(Batch([call("gated", name="a"), call("aoverrun")], allow_failures=True))
+    start_worker()
+    again = events.expect("start a", 2)
+    events.open_gate("a")
+    assert [failure.reason for failure in batch.wait(60).failures] == ["Timeout"]
+    assert (again["attempt"], counts(batch)) == (1, (1, 1, 0))
+
+
 def test_a_redis_outage_restarts_nothing_and_reruns_nothing(events, start_worker, namespace, tmp_path):
     with Valkey(tmp_path / "valkey", appendonly="yes", appendfsync="always") as server:
         app = towline.App(server.url, namespace)
