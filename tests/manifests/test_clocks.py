@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from towline.manifests.clocks import BadCron, BadTimeZone, Every, read_cron
+from towline.manifests.clocks import BadTimeZone, Every, read_cron
+from towline.manifests.cron import BadCron
 
 NEW_YORK, BERLIN, LORD_HOWE, HAVANA = ZONES = (
     "America/New_York",
@@ -56,6 +57,15 @@ def test_wildcard_hours_follow_real_time(zone, day, expression, first_four):
     assert ticks_on(day, expression, zone)[:4] == first_four
 
 
+@pytest.mark.parametrize("day", ["2027-03-14", "2027-11-07"])
+@pytest.mark.parametrize(
+    ("hours", "wildcard"),
+    [("0-23/1", "*"), ("0-23", "*"), ("0/1", "*"), ("12-23,0-11", "*"), ("0-23/2", "*/2"), ("0/2", "*/2")],
+)
+def test_hours_that_spell_out_a_wildcard_follow_real_time_too(day, hours, wildcard):
+    assert ticks_on(day, f"15 {hours} * * *", NEW_YORK) == ticks_on(day, f"15 {wildcard} * * *", NEW_YORK)
+
+
 CHANGES = ["2027-03-14", "2027-03-28", "2027-04-03", "2027-10-02", "2027-10-31", "2027-11-07"]
 
 
@@ -100,7 +110,7 @@ def test_macros_question_marks_and_names_are_read(written, plain):
     [
         ("61 * * * *", "bad minute"),
         ("0 0 30 2 *", "bad day-of-month"),
-        ("* * */20 * 1L", "no day ever matches"),
+        ("* * 1-7 * &1L", "no day ever matches"),
         ("*/15 * * * * *", "Use everySeconds"),
         ("@every 5m", "Use everySeconds"),
         ("CRON_TZ=UTC 0 * * *", "timeZone for a zone"),

@@ -6,8 +6,9 @@ from typing import Self
 
 from towline import plans, records, units
 from towline.manifests import Schedule
-from towline.manifests.clocks import BadCron, BadTimeZone, Clock, read_zone
+from towline.manifests.clocks import BadTimeZone, Clock, read_zone
 from towline.manifests.conditions import Verdict, conditions, ready, stalled
+from towline.manifests.cron import BadCron
 from towline.manifests.run_status import Failure
 from towline.manifests.schedule import RUN_NOW_ANNOTATION, ScheduleStatus
 from towline.store.schedules import Opening

@@ -4,29 +4,14 @@ import difflib
 import functools
 import heapq
 import itertools
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo, available_timezones
 
-from cronsim import CronSim, CronSimError
-
-MACROS = {
-    "@hourly": "0 * * * *",
-    "@daily": "0 0 * * *",
-    "@midnight": "0 0 * * *",
-    "@weekly": "0 0 * * 0",
-    "@monthly": "0 0 1 * *",
-    "@yearly": "0 0 1 1 *",
-    "@annually": "0 0 1 1 *",
-}
+from towline.manifests import cron
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
-
-class BadCron(ValueError):
-    pass
 
 
 class BadTimeZone(ValueError):
@@ -46,17 +31,17 @@ class Every:
 
 @dataclass(frozen=True)
 class Cron:
-    """cronsim matches wall-clock times. What they mean when the clocks change is decided here."""
+    """The expression matches wall-clock times. What they mean when the clocks change is decided here."""
 
-    expression: str
+    expression: cron.Expression
     zone: ZoneInfo
 
     def after(self, moment: datetime) -> Iterator[datetime]:
         moment = moment.astimezone(UTC)
         # If the clocks are about to go back, wall times that have passed will come again.
         offset = min(self._offset(moment), self._offset(moment + timedelta(days=1)))
-        walls: Iterable[datetime] = CronSim(self.expression, (moment + offset).replace(tzinfo=None))
-        if self.expression.split()[1].startswith("*"):
+        walls = self.expression.wall_times_after((moment + offset).replace(tzinfo=None))
+        if self.expression.all_day:
             first, second = itertools.tee(walls)
             ticks: Iterable[datetime] = heapq.merge(self._real(first, fold=0), self._real(second, fold=1))
         else:
@@ -89,14 +74,10 @@ Clock = Every | Cron
 
 @functools.lru_cache(maxsize=4096)
 def read_cron(text: str, zone: str) -> Cron:
-    cron = Cron(_expression(text), read_zone(zone))
-    try:
-        next(cron.after(datetime.now(UTC)))
-    except CronSimError as error:
-        raise BadCron(f"spec.cron is {text!r}: {str(error).lower()}. Correct that field.") from None
-    except StopIteration:
-        raise BadCron(f"spec.cron is {text!r}, which no day ever matches. Correct its days.") from None
-    return cron
+    clock = Cron(cron.parse(text), read_zone(zone))
+    if next(clock.after(datetime.now(UTC)), None) is None:
+        raise cron.BadCron(f"spec.cron is {text!r}, which no day ever matches. Correct its days.")
+    return clock
 
 
 def read_zone(name: str) -> ZoneInfo:
@@ -108,16 +89,6 @@ def read_zone(name: str) -> ZoneInfo:
             f"spec.timeZone is {name!r}, which is unknown. Give an IANA name, such as {example}."
         )
     return ZoneInfo(zones[name.lower()])
-
-
-def _expression(text: str) -> str:
-    fields = MACROS.get(text.strip().lower(), text).replace("?", "*").split()
-    if len(fields) != 5 or "=" in text:
-        raise BadCron(
-            f"spec.cron is {text!r}. Give five fields, as in '0 6 * * *', or a name such as @daily. "
-            "Use everySeconds for seconds, and timeZone for a zone."
-        )
-    return re.sub(r"-sun\b", "-7", " ".join(fields), flags=re.IGNORECASE)
 
 
 @functools.cache

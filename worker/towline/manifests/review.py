@@ -8,7 +8,8 @@ from towline.arguments import Codec
 from towline.manifests import Batch, Chain, Queue, Schedule, files
 from towline.manifests.admission import GENERATED_SUFFIX, admit, parts_of
 from towline.manifests.calls import Call, Calls, Tally
-from towline.manifests.clocks import BadCron, BadTimeZone
+from towline.manifests.clocks import BadTimeZone
+from towline.manifests.cron import BadCron
 from towline.manifests.findings import Document, FieldPath, Finding, suggestion
 from towline.manifests.resource import Resource
 from towline.manifests.runs import plan_of
