@@ -35,7 +35,7 @@ def towline_uncounted() -> Contestant:
     """A worker has no switch for its metrics, so this is a copy without the line that counts each job."""
     folder = TOOLS / "peers/towline-uncounted"
     shutil.rmtree(folder, ignore_errors=True)
-    counting = "series[claim.queue, claim.job].successes.append(now - started)"
+    counting = "self.tallies.series[claim.queue, claim.job].successes.append(ran_for)"
     Sabotage("", "worker/slots.py", counting, "pass").copy_product(folder)
     return replace(towline(), env={**towline().env, "PYTHONPATH": str(folder)})
 

@@ -19,7 +19,7 @@ class Proxy:
         self.lose_reply: Callable[[bytes], bool] = lambda request: False  # then the connection is cut instead
         self.silent = False
         self.lost = 0
-        self._accepted = 0
+        self.accepted = 0
         self._muted_up_to = 0
         self._closed = False
 
@@ -35,7 +35,7 @@ class Proxy:
     @contextmanager
     def muting_open_connections(self) -> Iterator[None]:
         """Unlike `silent`, this lets new connections work."""
-        self._muted_up_to = self._accepted
+        self._muted_up_to = self.accepted
         try:
             yield
         finally:
@@ -45,8 +45,8 @@ class Proxy:
         with suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
-                self._accepted += 1
-                threading.Thread(target=self._relay, args=(client, self._accepted), daemon=True).start()
+                self.accepted += 1
+                threading.Thread(target=self._relay, args=(client, self.accepted), daemon=True).start()
 
     def _relay(self, client: socket.socket, number: int) -> None:
         with client, suppress(OSError), socket.create_connection(self._target) as server:

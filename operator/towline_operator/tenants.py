@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from towline.errors import RedisError, RedisRefused
 from towline.manifests.conditions import reconciling, stalled
 from towline.store import Store
+from towline.store.address import check_untrusted
 from towline_operator.accounts import PATIENCE_SECONDS, Accounts
 from towline_operator.cluster import SECRETS, Cluster
 from towline_operator.control.locks import Locks
@@ -16,9 +17,6 @@ from towline_operator.desired.blocked import Blocked
 from towline_operator.desired.names import REDIS_SECRET
 from towline_operator.desired.pool import Snapshot
 from towline_operator.desired.secret import NAMESPACE_KEY, URL_KEY, RedisSecret
-
-# Not memory:// or unix://, which would mean the operator's own memory and files.
-SCHEMES = ("redis://", "rediss://", "redis+sentinel://", "rediss+sentinel://")
 
 
 @dataclass
@@ -93,11 +91,10 @@ class Tenants:
         return desired.with_credentials(self._accounts.url, desired.user_of(namespace), secrets.token_hex(24))
 
     def _open(self, namespace: str, secret: RedisSecret) -> _Tenant:
-        if not secret.url.startswith(SCHEMES):
-            raise _invalid(f"{URL_KEY} must begin with one of {', '.join(SCHEMES)}.")
         if not secret.namespace:
             raise _invalid(f"{NAMESPACE_KEY} is missing. Set it to {namespace}.")
         try:
+            check_untrusted(secret.url)
             store = Store.open(secret.url, secret.namespace, ca=secret.ca, patience=PATIENCE_SECONDS)
         except ValueError as error:
             raise _invalid(str(error)) from error

@@ -42,6 +42,20 @@ def test_status_flags_a_queue_with_jobs_and_no_worker(towline, app, note):
     ]
 
 
+def test_status_shows_no_password_of_a_running_job_or_its_lock(towline, app):
+    seen = []
+
+    @app.job(unique=True, middleware=[WithoutOverlapping("{url}")])
+    def copy(url: str, password: str):
+        seen.extend([towline("status").out, towline("status", "--json").out])
+
+    copy.enqueue("postgres://shop:hun/ter@2@db", "hunter2")
+    copy.enqueue("postgres://shop:" + "hunter" * 200 + "@db", "")
+    app.drain(raise_errors=True)
+
+    assert all("postgres://shop:***" in out and "hun" not in out for out in seen)
+
+
 def test_status_shows_running_jobs_locks_batches_and_schedules(towline, app, note):
     seen = []
 

@@ -64,7 +64,7 @@ def test_a_resumed_schedule_starts_from_now(shop):
 def test_overlaps_are_counted_and_a_bad_schedule_stalls_alone(team):
     bad = {
         "expression": ({"cron": "61 * * * *"}, "InvalidCron", "bad minute"),
-        "never": ({"cron": "* * */20 * 1L"}, "InvalidCron", "no day ever matches"),
+        "never": ({"cron": "* * 1-7 * &1L"}, "InvalidCron", "no day ever matches"),
         "zone": ({"cron": "@daily", "timeZone": "Mars/Base"}, "UnknownTimeZone", "'Mars/Base'"),
     }
     team.apply(*(schedule(name, **spec) for name, (spec, _, _) in bad.items()), schedule("good"))

@@ -1,3 +1,4 @@
+import os
 import socket
 from urllib.parse import urlsplit
 
@@ -69,10 +70,13 @@ def test_a_user_that_redis_lost_is_granted_again(team, managed_valkey):
 
 def test_each_trouble_with_redis_has_its_reason_and_shows_no_password(team, operator, tmp_path):
     options = {"requirepass": "right-sesame", "maxmemory": "64mb", "maxmemory_policy": "allkeys-lru"}
+    os.mkfifo(tmp_path / "fifo")
     with Valkey(tmp_path / "own", **options) as own:
         troubles = [
             (f"redis://:sesame@127.0.0.1:{free_port()}", "RedisUnreachable", "Reconciling"),
             ("memory://", "RedisSecretInvalid", "Stalled"),
+            (f"redis://127.0.0.1:{own.port}", "RedisPasswordRefused", "Stalled"),
+            (f"rediss://127.0.0.1:{own.port}?ssl_ca_certs={tmp_path}/fifo", "RedisSecretInvalid", "Stalled"),
             (f"redis://:wrong-sesame@127.0.0.1:{own.port}", "RedisPasswordRefused", "Stalled"),
             ("redis://:ses/ame-sesame@127.0.0.1:1", "RedisSecretInvalid", "Stalled"),
             (f"redis://:right-sesame@127.0.0.1:{own.port}", "RedisEvictsKeys", "Stalled"),

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 import sqlalchemy as sa
+import sqlmodel.ext.asyncio.session
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import Session, scoped_session, sessionmaker
 
@@ -36,11 +37,13 @@ def test_a_job_exists_if_and_only_if_its_transaction_commits(app, shop, note, ra
 
 
 @only_on(POSTGRES, "sqlite")
-async def test_async_sessions_and_connections_add_too(app, shop, keyspace):
+@pytest.mark.parametrize("session_class", [AsyncSession, sqlmodel.ext.asyncio.session.AsyncSession])
+@pytest.mark.filterwarnings("error::DeprecationWarning")
+async def test_async_sessions_and_connections_add_too(app, shop, keyspace, session_class):
     driver = {"postgresql": "psycopg", "sqlite": "aiosqlite"}[shop.engine.name]
     engine = create_async_engine(shop.engine.url.set(drivername=f"{shop.engine.name}+{driver}"))
     first, second, third, fourth = numbered(4)
-    async with AsyncSession(engine) as session:
+    async with session_class(engine) as session:
         await app.outbox.aadd(session, first)
         await session.rollback()
         ids = [await app.outbox.aadd(session, second)]
@@ -94,7 +97,9 @@ def test_every_setting_of_a_plan_survives_the_table(app, note):
             return plan
         return vars(plan) | {"kind": plan.kind, "members": list(map(settings, plan.members))}
 
-    full = dataclasses.replace(single.bind(1), carried='{"traceparent":"00-ab"}')
+    full = dataclasses.replace(
+        single.bind(1), carried='{"traceparent":"00-ab"}', hints='{"unset":{"a":{"b":true}}}'
+    )
     assert all(dataclasses.astuple(full)), "Set each new field of Call here, and store it in the payload."
     plan = Batch(
         [

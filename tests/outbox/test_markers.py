@@ -3,7 +3,7 @@
 import pytest
 
 from tests.outbox.shop import Shop, numbered, only_on
-from towline import Batch, wire
+from towline import Batch, ids
 from towline.errors import PermitExpired
 from towline.store import run_sync
 
@@ -19,7 +19,7 @@ def permit(store):
 
 
 def test_a_row_moves_once_before_and_after_its_release(app, store, permit, note):
-    call, batch = wire.new_id(), wire.new_id()
+    call, batch = ids.new_id(), ids.new_id()
 
     def move():
         assert run_sync(store.moves.move({call: note.bind(1)}, permit)) == set()

@@ -89,7 +89,7 @@ class App:
                 raise TypeError(f"@app.job got {function!r}, not a function. Give options by name.")
             definition = Definition(
                 function,
-                name=function.__name__ if name is None else name,
+                name=getattr(function, "__name__", type(function).__name__) if name is None else name,
                 queue=queue,
                 tries=tries,
                 backoff=backoff,

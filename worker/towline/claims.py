@@ -1,6 +1,7 @@
 """A job in a worker's hands, and how its attempt ended."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -8,6 +9,8 @@ from towline.records import Failure
 from towline.wire import Notes
 
 SOLO_CRASHES = 2  # after this many, a job runs alone in its pod
+
+Stack = Sequence[tuple[str, int, str]]  # file, line and function, outermost first
 
 _NO_NOTES: Notes = {}
 
@@ -36,6 +39,7 @@ class Delivery:
     redis_time: float  # milliseconds
     local_time: float  # time.monotonic(), at about the same moment
     lineages: dict[bytes, Lineage]
+    interrupt: float = 0  # the stamp of the last one before this call
 
     def redis_time_at(self, local_time: float) -> float:
         return self.redis_time + (local_time - self.local_time) * 1000
@@ -83,6 +87,7 @@ class Outcome:
     failure: Failure | None = None
     traceback: str | None = None
     error: BaseException | None = None  # stays in this process
+    stack: Stack = ()  # where it hung, if it timed out
 
 
 HANDED_BACK = Outcome("handed_back")

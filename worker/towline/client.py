@@ -13,7 +13,7 @@ MEMORY_MAX_PENDING = 1000
 
 class Client:
     def __init__(self, url: str | None, namespace: str | None, max_pending: int | None) -> None:
-        self.interrupted_at = 0.0  # the last interrupt that this process has heard of, in Redis's time
+        self.last_interrupt = 0.0  # the stamp of the last one that this process has heard of
         self._url = url
         self._namespace = namespace
         self._max_pending = None if max_pending is None else units.count("max_pending", max_pending)
@@ -62,5 +62,5 @@ class Client:
     def opened(self) -> bool:
         return self._blocking is not None
 
-    def hear_interrupt(self, at: float) -> None:
-        self.interrupted_at = max(self.interrupted_at, at)
+    def hear_interrupt(self, stamp: float) -> None:
+        self.last_interrupt = max(self.last_interrupt, stamp)

@@ -1,7 +1,6 @@
 """Command jobs: a fixed program, in any language, that reads its arguments as JSON on standard input."""
 
 import contextlib
-import logging
 import os
 import subprocess
 import threading
@@ -12,8 +11,7 @@ from io import BufferedIOBase
 
 from towline.claims import HANDED_BACK
 from towline.context import Ended, RunningJob, current
-
-logger = logging.getLogger("towline")
+from towline.logs import logger
 
 CHECK_INTERVAL = 0.1
 LONGEST_LINE = 8192

@@ -1,14 +1,15 @@
 """What a job can learn about itself while it runs, and what it can ask for."""
 
+import asyncio
 import json
 from collections.abc import Callable
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from towline import plans
-from towline.claims import HANDED_BACK, SKIPPED, Amendment, Claim, Lineage, Outcome
+from towline.claims import HANDED_BACK, SKIPPED, Amendment, Claim, Lineage, Outcome, Stack
 from towline.client import Client
 from towline.handles import BatchHandle, ChainHandle
 from towline.plans import Plan
@@ -24,7 +25,9 @@ class Site:
     worker: str
     pod: str
     is_cancelled: Callable[[bytes], bool]  # of the group of a running job
+    loop: asyncio.AbstractEventLoop
     stopping: bool = False
+    timed_out: dict[bytes, Stack] = field(default_factory=dict)  # by job id
 
 
 class Ended(BaseException):
@@ -60,16 +63,14 @@ class RunningChain(ChainHandle):
 
 
 class RunningJob:
-    __slots__ = ("_chain", "_on_loop", "_started", "arguments", "claim", "site")
+    __slots__ = ("_chain", "_last_interrupt", "arguments", "claim", "on_loop", "site")
 
-    def __init__(
-        self, claim: Claim, site: Site, arguments: dict[str, Any], on_loop: bool, started: float
-    ) -> None:
+    def __init__(self, claim: Claim, site: Site, arguments: dict[str, Any], on_loop: bool) -> None:
         self.claim = claim
         self.site = site
         self.arguments = arguments
-        self._on_loop = on_loop
-        self._started = started
+        self.on_loop = on_loop
+        self._last_interrupt = site.client.last_interrupt
         self._chain: RunningChain | None = None
 
     def __repr__(self) -> str:
@@ -125,8 +126,8 @@ class RunningJob:
     @property
     def interrupted(self) -> bool:
         """True after an interrupt during this attempt, or once its worker is stopping. It does no I/O."""
-        site = self.site
-        return site.stopping or site.client.interrupted_at > self.claim.delivery.redis_time_at(self._started)
+        before_start = max(self._last_interrupt, self.claim.delivery.interrupt)
+        return self.site.stopping or self.site.client.last_interrupt > before_start
 
     def checkpoint(self) -> None:
         """Ends the job as skipped if its group is cancelled, and hands it back if it is interrupted."""
@@ -138,7 +139,7 @@ class RunningJob:
     @property
     def store(self) -> Store:
         """For gates: it blocks on a slot's thread, and suspends on the event loop."""
-        return self.site.client.asyncio if self._on_loop else self.site.client.blocking
+        return self.site.client.asyncio if self.on_loop else self.site.client.blocking
 
     def success(self) -> Outcome | None:
         """None for a plain success."""

@@ -1,6 +1,5 @@
 """Keeps a worker's claims alive from a thread, and does the namespace's chores between beats."""
 
-import logging
 import os
 import socket
 import threading
@@ -9,10 +8,9 @@ from collections.abc import Callable
 from typing import Self
 
 from towline.errors import RedisError
+from towline.logs import logger
 from towline.records import WorkerInfo
 from towline.store import Pulse, Store, heartbeat_interval, run_sync
-
-logger = logging.getLogger("towline")
 
 
 def pod_name() -> str:

@@ -41,20 +41,20 @@ class Job(Generic[P, R_co]):
         arguments = job.codec.check(args, kwargs)
         lock = job.unique.lock_for(arguments) if job.unique else None
         carried = job.carried() if job.carriers else None
-        return Call(self.name, job.codec.encode(arguments), self._route, lock, carried)
+        encoded, hints = job.codec.encode(arguments)
+        return Call(self.name, encoded, self._route, lock, carried, hints)
 
     def bind_range(self, first: int, last: int, size: int = 1, /, **kwargs: object) -> Range:
         """A batch's members for each `size` numbers, ends included. Each gets its own `first` and `last`."""
         job = self._definition
         arguments = job.codec.check((), dict(first=first, last=last, **kwargs))
-        shared = json.loads(job.codec.encode(arguments))
+        encoded, hints = job.codec.encode(arguments)
+        shared = json.loads(encoded)
         del shared["first"], shared["last"]
-        return Range(
-            Call(self.name, wire.encode_arguments(self.name, shared), self._route, None, job.carried()),
-            first,
-            last,
-            size,
+        call = Call(
+            self.name, wire.encode_arguments(self.name, shared), self._route, None, job.carried(), hints
         )
+        return Range(call, first, last, size)
 
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Receipt:
         client = self._client

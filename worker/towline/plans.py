@@ -58,6 +58,7 @@ class Call(Plan):
     route: Route = field(default_factory=Route)
     unique: UniqueLock | None = None  # taken at enqueue, unless the call is part of a group
     carried: str | None = None  # a JSON object, from middleware to itself
+    hints: str | None = None  # a JSON object: what the arguments' JSON cannot say
 
 
 @dataclass(frozen=True, slots=True)

@@ -58,6 +58,7 @@ class Definition:
         self.name = units.job_name(name)
         self.queue = units.key_name("queue", queue)
         self.is_async = inspect.iscoroutinefunction(function)
+        self.wraps_async = inspect.iscoroutinefunction(inspect.unwrap(function))
         self.codec = Codec(name, function)
         self.tries = units.count("tries", tries)
         waits = backoff if isinstance(backoff, Sequence) else [backoff]

@@ -10,10 +10,7 @@ other half of this module.
 """
 
 import hashlib
-import itertools
 import json
-import os
-import secrets
 import urllib.parse
 from collections.abc import Mapping
 from typing import Any, TypedDict
@@ -47,6 +44,10 @@ class Notes(TypedDict, total=False):
     turns: str  # the rate limits for which it has waited in line
     only: str  # the home of the one worker that may run it
     carried: str  # what middleware sent along from the producer, as JSON
+    hints: str  # what the arguments' JSON cannot say, as JSON
+    stack: str  # where it hung, with a verdict of Timeout, as JSON
+    failed: str  # its final failure, as JSON, while the failure hooks run
+    traceback: str  # of that failure, as JSON
     role: str  # then, catch or finally, for a callback
     failure: str  # for `catch`: the failure, as JSON
 
@@ -108,18 +109,3 @@ def _nests_too_deep(arguments: bytes) -> bool:
             if type(child) is dict or type(child) is list
         ]
     return bool(level)
-
-
-def new_id() -> str:
-    """Unique across processes, and rising within one, which breaks ties between jobs due together."""
-    return f"{next(_ids):020x}"
-
-
-def _reseed() -> None:
-    global _ids
-    _ids = itertools.count(secrets.randbits(79))
-
-
-_ids: "itertools.count[int]"
-_reseed()
-os.register_at_fork(after_in_child=_reseed)

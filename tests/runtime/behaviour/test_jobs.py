@@ -1,6 +1,5 @@
 import asyncio
 import contextvars
-import functools
 import logging
 import sys
 import time
@@ -279,19 +278,6 @@ def test_a_garbled_entry_fails_alone_and_is_kept(app, note, ran, keyspace, garba
     assert ran == ["before", "after"]
     (failed,) = app.failed.list()
     assert garbage.endswith(failed.arguments)
-
-
-def test_a_coroutine_that_nothing_would_await_fails_the_job(app):
-    async def work(): ...
-
-    @app.job
-    @functools.wraps(work)
-    def wrapper():
-        return work()
-
-    wrapper.enqueue()
-    app.drain()
-    assert "async def" in app.failed.list()[0].failure.error
 
 
 def test_a_job_does_not_see_the_context_of_the_one_before(app, ran):

@@ -9,8 +9,10 @@ import redis
 import towline
 from dev.processes import wait_until
 from dev.servers import Sentinel, Valkey, private_ca
+from dev.tools import program
 from towline import Call
 from towline.store import Store
+from towline.store.address import check_untrusted
 
 
 async def test_tls_trusts_a_private_ca_and_no_stranger(tmp_path, monkeypatch):
@@ -40,6 +42,29 @@ def test_a_wrong_setting_is_named_and_no_password(url, ca, cause):
         Store.open(url, "shop", ca=ca)
 
     assert "secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "unix:///run/redis.sock",
+        "rediss://db?ssl_keyfile=/etc/key",
+        "rediss+sentinel://db/jobs?ssl_ca_path=/etc",
+        "rediss://db?ssl%5Fcertfile=/etc/cert",
+        "redis://db?socket_timeout=inf",
+    ],
+)
+def test_a_secret_may_set_only_listed_options(url):
+    check_untrusted("rediss://:secret@db/1?replicas=1&socket_timeout=0.5&ssl_check_hostname=false")
+    with pytest.raises(ValueError, match="TOWLINE_URL"):
+        check_untrusted(url)
+
+
+def test_an_old_redis_is_told_what_is_needed(tmp_path):
+    with Valkey(tmp_path, server=program("redis-server", "6.2.6")) as server:
+        app = towline.App(server.url)
+        with pytest.raises(towline.RedisError, match=r"Use Redis 7\.0 or newer"):
+            app.enqueue(Call("any"))
 
 
 @pytest.fixture

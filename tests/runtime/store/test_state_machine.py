@@ -22,7 +22,7 @@ from tests.runtime.conftest import new_namespace
 from tests.runtime.keyspace import Keyspace
 from tests.runtime.store.by_hand import Worker
 from tests.runtime.store.model import Job, Model
-from towline import wire
+from towline import ids
 from towline.claims import UNSTARTED, Outcome
 from towline.plans import UniqueLock
 from towline.store import run_sync
@@ -64,7 +64,7 @@ class Machine(RuleBasedStateMachine):
         self.last_exchange = None
 
     def new_worker(self):
-        return Worker(self.app, wire.new_id(), retry_after=600, queues=QUEUES)
+        return Worker(self.app, ids.new_id(), retry_after=600, queues=QUEUES)
 
     def thing_of(self, claim):
         return self.model.things[json.loads(claim.arguments)["first"]]

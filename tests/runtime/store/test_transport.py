@@ -1,7 +1,9 @@
 import asyncio
+import contextlib
 import itertools
 import multiprocessing
 
+import psutil
 import pytest
 import redis
 
@@ -41,10 +43,71 @@ def test_a_lost_reply_neither_doubles_nor_drops_a_job(proxy, namespace):
 def test_a_call_that_arrives_after_a_newer_one_is_refused(app, keyspace):
     app.enqueue(CALL)
     sha = scripts.load("enqueue").sha
-    for number in (2, 1, 2):
+
+    def send(number):
         line = f"\tid{number}\t\tdefault\t\tnote\t{{}}"
         keyspace.client.evalsha(sha, 1, keyspace.key("format"), 1, "sender", number, "{}", line, 0)
+
+    send(2)
+    with pytest.raises(redis.ResponseError, match="OUTDATED"):
+        send(1)
+    send(2)
     assert app.pending_count() == 2
+
+
+def test_an_outdated_call_never_passes_for_a_success(app, keyspace):
+    app.enqueue(CALL)
+    (sender,) = (name for name in keyspace.names() if name.startswith("sender:"))
+    keyspace.client.set(keyspace.key(sender), "1000 {}")
+    with pytest.raises(towline.RedisError, match="a later call"):
+        app.enqueue(CALL)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+async def test_a_half_open_connection_is_replaced_within_the_call(proxy, namespace, is_async):
+    app = towline.App(proxy.url, namespace)
+
+    async def enqueue():
+        return await app.aenqueue(CALL) if is_async else app.enqueue(CALL)
+
+    await enqueue()
+    with proxy.muting_open_connections():
+        assert (await enqueue()).created
+    assert app.pending_count() == 2
+
+
+async def test_calls_that_wait_for_a_connection_share_the_outage(proxy, namespace):
+    app = towline.App(proxy.url, namespace)
+    proxy.silent = True
+
+    errors = await asyncio.gather(*(app.aenqueue(CALL) for _ in range(320)), return_exceptions=True)
+
+    assert all(isinstance(error, towline.RedisUnavailable) for error in errors)
+    assert proxy.accepted < 160  # and not a turn of 3 s for each of the 320
+
+
+def test_an_event_loop_that_is_closed_by_hand_leaves_no_socket(app):
+    def enqueue_on_a_new_loop():
+        with contextlib.closing(asyncio.new_event_loop()) as loop:
+            loop.run_until_complete(app.aenqueue(CALL))
+
+    enqueue_on_a_new_loop()
+    before = psutil.Process().num_fds()
+    for _ in range(20):
+        enqueue_on_a_new_loop()
+    assert psutil.Process().num_fds() <= before
+
+
+def test_no_id_can_be_guessed_from_another(app, ran):
+    @app.job
+    def report(first: int = 0, last: int = 0):
+        ran.append(towline.current().id)
+
+    batch = app.enqueue(Batch([report.bind(), report.bind(), report.bind_range(1, 2)]))
+    app.enqueue_many([report.bind(), report.bind()])
+    app.drain()
+
+    assert len({each[-16:-4] for each in [batch.id, *ran]}) == 7
 
 
 def test_when_every_reply_is_lost_the_error_says_that_the_outcome_is_unknown(proxy, namespace, app):

@@ -14,6 +14,7 @@ from towline.cli.exits import ClusterError, UsageError
 from towline.cli.kubectl import Kubectl
 from towline.cli.options import RedisFlags
 from towline.store import Store, run_sync
+from towline.store.address import check_untrusted
 
 T = TypeVar("T")
 
@@ -81,6 +82,7 @@ def _from_secret(kubectl: Kubectl) -> Iterator[Store]:
             f"The namespace has no Secret {SECRET} with a TOWLINE_URL. Check -n and --context. "
             "The operator makes it once the namespace has a Queue."
         )
+    check_untrusted(settings["TOWLINE_URL"])
     direct = _open(settings)  # refuses a URL that cannot be read, without quoting it
     url = urlsplit(settings["TOWLINE_URL"].strip())
     credentials, at, hosts = url.netloc.rpartition("@")

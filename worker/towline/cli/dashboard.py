@@ -4,7 +4,6 @@ import contextlib
 import sys
 import time
 from collections.abc import Generator, Iterator, Sequence
-from urllib.parse import unquote
 
 from towline.cli import output, overview
 from towline.cli.connection import connect
@@ -78,7 +77,7 @@ def _sections(seen: Overview) -> Iterator[str]:
     )
     yield _section(
         "holder for waiters lock",
-        [(lock.job_id, duration(lock.held_for), lock.waiters, unquote(lock.name)) for lock in seen.locks],
+        [(lock.job_id, duration(lock.held_for), lock.waiters, lock.name) for lock in seen.locks],
         total=seen.lock_count,
     )
     yield _section(

@@ -10,7 +10,7 @@ from cyclopts import Parameter
 from towline.cli import output
 from towline.cli.exits import Exit, UsageError
 from towline.cli.options import NO_REDIS_FLAGS, AsJson, Filter, Limit, RedisFlags
-from towline.logs import without_passwords
+from towline.masking import mask_value
 from towline.records import FailedJob
 
 failed = cyclopts.App(name="failed", help="List, show, retry and forget the jobs that failed for good.")
@@ -167,17 +167,9 @@ def _row(job: FailedJob) -> list[output.Cell]:
     return [failure.id, failure.job, failure.queue, output.age(job.failed_at), failure.reason, error]
 
 
-def _masked(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _masked(each) for name, each in value.items()}
-    if isinstance(value, list):
-        return [_masked(each) for each in value]
-    return without_passwords(value) if isinstance(value, str) else value
-
-
 def _to_json(job: FailedJob) -> dict[str, Any]:
     try:
-        arguments = _masked(json.loads(job.arguments))
+        arguments = mask_value(json.loads(job.arguments))
     except (ValueError, RecursionError):  # the entry was garbled
         arguments = job.failure.arguments
     whole = {

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
-from towline import logs, wire
+from towline import ids, logs
 from towline.app import App
 from towline.cli import application, output
 from towline.cli.progress import Progress
@@ -17,7 +17,7 @@ from towline.commands import Command
 from towline.context import log_facts
 from towline.errors import RedisError, TowlineError
 from towline.execution.drain import Drain
-from towline.execution.loop import start_loop
+from towline.execution.loop import start_loop, stop_loop
 from towline.manifests import Queue, Run
 from towline.manifests.review import unknown_job
 from towline.manifests.run_status import CANCELLED, RunStatus, run_conditions, status_of
@@ -33,7 +33,7 @@ WIDEST_WINDOW = 256  # a call to memory:// takes longer than a short job
 @contextlib.contextmanager
 def sandboxed(path: str, url: str) -> Iterator[App]:
     """The environment changes too, for what the application enqueues on import, and for subprocesses."""
-    namespace = f"run-{wire.new_id()}"
+    namespace = f"run-{ids.new_id()}"
     # Before the working directory joins the path: fakeredis would take a folder `valkey` there for a package.
     Store.open(url, namespace)
     os.environ.update(TOWLINE_URL=url, TOWLINE_NAMESPACE=namespace)
@@ -55,7 +55,7 @@ def define_commands(app: App, queues: Iterable[Queue]) -> None:
 def run_to_end(app: App, runs: Sequence[Run]) -> list[Run]:
     """The same resources, with their status."""
     store = app.client.blocking
-    by_id = {wire.new_id(): run for run in runs}
+    by_id = {ids.new_id(): run for run in runs}
     started = [run_id for run_id, run in by_id.items() if not run.spec.cancel]
     with contextlib.ExitStack() as cleanup:
         for run_id in started:
@@ -75,7 +75,7 @@ def _started(app: App) -> Iterator[Drain]:
     """Between the application's startup and shutdown hooks. Its `run` may be called again and again."""
     with contextlib.ExitStack() as cleanup:
         loop = start_loop()
-        cleanup.callback(loop.call_soon_threadsafe, loop.stop)
+        cleanup.callback(stop_loop, loop)
         drain = Drain(app.registry, app.client, loop, queues=(), raise_errors=False, widest=WIDEST_WINDOW)
         with application.users_code("The application does not start"):
             drain.hooks.startup()

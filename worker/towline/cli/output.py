@@ -36,9 +36,9 @@ def remark(text: str) -> None:
 
 
 def complain(text: str) -> None:
-    from towline.logs import without_passwords
+    from towline.masking import mask
 
-    remark(f"towline: {without_passwords(text)}")
+    remark(f"towline: {mask(text)}")
 
 
 def print_json(value: object, *, one_line: bool = False) -> None:

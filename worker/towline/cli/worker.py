@@ -1,14 +1,21 @@
 """`towline worker`."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
-from cyclopts import Parameter
+from cyclopts import Parameter, Token
 
 from towline import logs
 from towline.plans import DEFAULT_QUEUE
 from towline.worker.settings import APP_FAILED, Settings, WindowStrategy, read_commands
+
+
+def _lower_case(_: type, tokens: Sequence[Token]) -> str:
+    if (level := tokens[0].value.lower()) not in get_args(logs.Level):
+        raise ValueError(f"Give one of {', '.join(get_args(logs.Level))}.")
+    return level
 
 
 def worker(
@@ -23,6 +30,7 @@ def worker(
     commands: str = "{}",
     database: Annotated[str | None, Parameter(env_var="TOWLINE_DATABASE")] = None,
     log_format: logs.Format = "text",
+    log_level: Annotated[logs.Level | None, Parameter(converter=_lower_case)] = None,
     state_dir: Path | None = None,
     probe_port: int | None = None,
     pool: str = "",
@@ -50,6 +58,8 @@ def worker(
         A SQLAlchemy URL. The worker also moves the jobs of that database's outbox table into Redis.
     log_format
         json writes one object on each line, as in the operator's pods.
+    log_level
+        The lowest level to log. It overrides the application's own setting, and is info if there is none.
     state_dir
         A folder that outlives this process, so that a restart gives its jobs back at once.
     probe_port
@@ -72,12 +82,13 @@ def worker(
         window_strategy=window_strategy,
         database=database,
         log_format=log_format,
+        log_level=log_level,
         state_dir=state_dir,
         probe_port=probe_port,
         pool=pool,
         revision=revision,
     )
-    logs.configure(log_format)
+    logs.configure(log_format, level=log_level)
     try:
         Supervisor(settings).run()
     except AppFailed as error:

@@ -3,18 +3,19 @@
 import asyncio
 import contextvars
 import itertools
+import os
 import threading
 import time
 from collections.abc import Sequence
 
-from towline import units, wire
+from towline import ids, units
 from towline.claims import UNSTARTED, Claim, Outcome
 from towline.client import Client
 from towline.context import Site
 from towline.errors import TowlineError
 from towline.execution.attempt import attempt
 from towline.execution.hooks import Hooks
-from towline.execution.loop import run_on, start_loop
+from towline.execution.loop import run_on, start_loop, stop_loop
 from towline.heartbeat import Heartbeat, pod_name
 from towline.records import WorkerInfo
 from towline.registry import Registry
@@ -22,6 +23,7 @@ from towline.store import Haul, Offer, Pulse, run_sync
 
 RETRY_AFTER = 15
 WINDOW_SECONDS = 0.02
+SILENCE_CHECK_INTERVAL = 0.2
 
 Ending = tuple[Claim, Outcome | None]
 
@@ -34,6 +36,7 @@ class Drainer:
         self._client = client
         self._lock = threading.RLock()
         self._loop: asyncio.AbstractEventLoop | None = None
+        self._pid = os.getpid()
         self._started = False
 
     def drain(self, queues: Sequence[str], raise_errors: bool) -> int:
@@ -51,7 +54,7 @@ class Drainer:
             self._shut_down(self._own_loop())
         if loop := self._loop:
             self._loop = None
-            loop.call_soon_threadsafe(loop.stop)
+            stop_loop(loop)
 
     async def aclose(self) -> None:
         await asyncio.to_thread(self._shut_down, asyncio.get_running_loop())
@@ -59,6 +62,8 @@ class Drainer:
 
     def _own_loop(self) -> asyncio.AbstractEventLoop:
         with self._lock:
+            if self._pid != os.getpid():  # the loop's thread did not survive the fork
+                self._loop, self._pid = None, os.getpid()
             self._loop = self._loop or start_loop()
             return self._loop
 
@@ -92,7 +97,7 @@ class Drain:
         widest: int = 1,
     ) -> None:
         self.hooks = Hooks(registry, loop)
-        self.site = Site(client, wire.new_id(), pod_name(), self._is_cancelled)
+        self.site = Site(client, ids.new_id(), pod_name(), self._is_cancelled, loop)
         self._jobs = registry.jobs
         self._store = client.blocking
         self._loop = loop
@@ -100,6 +105,7 @@ class Drain:
         self._raise_errors = raise_errors
         self._widest = widest
         self._numbers = itertools.count(1)
+        self._give_up_at = 0.0
 
     def run(self) -> int:
         info = WorkerInfo(self.site.pod, self._queues)
@@ -111,7 +117,7 @@ class Drain:
             run_sync(self._store.workers.retire(self.site.worker, {}))  # hands back an interrupted job
 
     def _hear(self, pulse: Pulse) -> None:
-        self.site.client.hear_interrupt(pulse.interrupted_at)
+        self.site.client.hear_interrupt(pulse.interrupt)
 
     def _is_cancelled(self, group: bytes) -> bool:
         return run_sync(self._store.groups.status(group.decode())).cancelled
@@ -122,7 +128,7 @@ class Drain:
             haul = self._exchange(ended, wanted)
             if not haul.claims and haul.chores_due:
                 run_sync(self._store.tidy())
-            elif not haul.claims and haul.exhausted:
+            elif not haul.claims and haul.exhausted and not self._wait_for_silent_workers():
                 return ran
             ended = self._work_through(haul.claims)
             ran += sum(claim.job in self._jobs and not _only_waited(outcome) for claim, outcome in ended)
@@ -130,6 +136,20 @@ class Drain:
             wanted = min(2 * wanted, self._widest) if went_smoothly else max(1, wanted // 4)
         self._exchange(ended, 0)
         return ran
+
+    def _wait_for_silent_workers(self) -> bool:
+        """Their jobs come back only after an unbroken run of heartbeats, which short drains never give."""
+        self._give_up_at = self._give_up_at or time.monotonic() + 2 * RETRY_AFTER
+        holding = (
+            each for each in run_sync(self._store.workers.statuses()) if each.claims and not each.alive
+        )
+        shared = (
+            not (self._queues and each.info.queues) or {*self._queues} & {*each.info.queues}
+            for each in holding
+        )
+        if waits := any(shared) and time.monotonic() < self._give_up_at:
+            time.sleep(SILENCE_CHECK_INTERVAL)
+        return waits
 
     def _work_through(self, claims: Sequence[Claim]) -> list[Ending]:
         """Hands back the rest as soon as Redis should hear of something: a failure may cancel them."""
@@ -156,7 +176,7 @@ class Drain:
         if outcome:
             if isinstance(outcome.error, KeyboardInterrupt):
                 raise outcome.error
-            self.hooks.report(claim, outcome)
+            self.hooks.failure(claim, outcome, self.site)
         return outcome
 
     def _exchange(self, ended: Sequence[Ending], wanted: int) -> Haul:

@@ -1,16 +1,21 @@
-"""Calls an application's hooks, and logs how attempts ended. Call these from outside the event loop."""
+"""Calls an application's hooks. Call these from outside the event loop."""
 
 import asyncio
+import contextlib
+import contextvars
 import inspect
-import logging
+import sys
 from collections.abc import Callable
 
 from towline.claims import Claim, Outcome
-from towline.execution import policy
+from towline.context import Site
+from towline.errors import RedisError, is_ctrl_c
+from towline.execution import policy, tracebacks
 from towline.execution.loop import run_on
+from towline.integrations import sentry
+from towline.logs import logger
 from towline.registry import Registry
-
-logger = logging.getLogger("towline")
+from towline.store import run_sync
 
 HOOKLESS_CRASHES = policy.LOST_CRASHES + 2  # by then it is the failure hooks that kill the worker
 
@@ -28,26 +33,28 @@ class Hooks:
         for hook in self._registry.on_shutdown:
             self._call_and_log(hook)
 
-    def report(self, claim: Claim, outcome: Outcome) -> None:
-        facts = claim.facts
-        if failure := outcome.failure:
-            logger.error("The job failed: %s", outcome.traceback or failure.error, extra=facts)
-            if claim.notes.get("crashes", 0) < HOOKLESS_CRASHES:
-                for hook in self._registry.on_failure:
-                    self._call_and_log(hook, failure)
-        elif "tries" in outcome.notes:
-            cause = policy.format_traceback(outcome.error) if outcome.error else "it timed out"
-            logger.warning("The job is tried again in %g s: %s", outcome.delay, cause, extra=facts)
-        elif "unknown_since" in outcome.notes and "unknown_since" not in claim.notes:
-            logger.warning("No job has this name here, so it goes back for another worker.", extra=facts)
+    def failure(self, claim: Claim, outcome: Outcome, site: Site) -> None:
+        failure, hooks = outcome.failure, self._registry.on_failure
+        if not (failure and hooks and claim.notes.get("crashes", 0) < HOOKLESS_CRASHES):
+            return
+        # A hook may be slow or kill the process, and the job must not run again because of that.
+        with contextlib.suppress(RedisError):
+            run_sync(site.client.blocking.workers.record_failure(site.worker, failure, outcome.traceback))
+        with sentry.scope_for(claim) if "sentry_sdk" in sys.modules else contextlib.nullcontext():
+            context = contextvars.copy_context()
+            for hook in hooks:
+                context.run(self._call_and_log, hook, failure)
 
     def _call(self, hook: Callable[..., object], *arguments: object) -> None:
         result = hook(*arguments)
-        if inspect.iscoroutine(result):
+        if inspect.isawaitable(result):
             run_on(self._loop, result)
 
     def _call_and_log(self, hook: Callable[..., object], *arguments: object) -> None:
         try:
             self._call(hook, *arguments)
-        except (Exception, SystemExit) as error:
-            logger.error("The hook %r raised: %s", hook, policy.format_traceback(error))
+        except BaseException as error:
+            if is_ctrl_c(error):
+                raise
+            name = getattr(hook, "__qualname__", type(hook).__name__)
+            logger.error("The hook %s raised: %s", name, tracebacks.of_error(error))

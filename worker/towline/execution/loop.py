@@ -1,14 +1,17 @@
-"""The event loop that `async def` jobs and hooks run on, and a context of its own for each job."""
+"""The event loop that `async def` jobs and hooks run on."""
 
 import asyncio
+import concurrent.futures
 import contextlib
 import threading
-import types
-from collections.abc import Callable, Coroutine, Generator
-from contextvars import Context
-from typing import Any, TypeVar
+from collections.abc import Awaitable
+from typing import TypeVar
 
 T = TypeVar("T")
+
+CHECK_INTERVAL = 0.1  # a thread hears of its timeout only between waits
+
+_to_stop: set[asyncio.AbstractEventLoop] = set()
 
 
 def start_loop() -> asyncio.AbstractEventLoop:
@@ -18,36 +21,35 @@ def start_loop() -> asyncio.AbstractEventLoop:
     return loop
 
 
+def stop_loop(loop: asyncio.AbstractEventLoop) -> None:
+    def stop() -> None:
+        _to_stop.add(loop)
+        loop.stop()
+
+    loop.call_soon_threadsafe(stop)
+
+
 def _run(loop: asyncio.AbstractEventLoop) -> None:
     asyncio.set_event_loop(loop)
-    while True:
-        # asyncio lets these two out of any task, and they must not end the other jobs.
+    # A job may stop the loop, and asyncio lets these two out of any task. Neither may end the other jobs.
+    while loop not in _to_stop:
         with contextlib.suppress(SystemExit, KeyboardInterrupt):
             loop.run_forever()
-            return loop.close()
+    _to_stop.remove(loop)
+    loop.close()
 
 
-def run_on(loop: asyncio.AbstractEventLoop, coroutine: Coroutine[Any, Any, T]) -> T:
+def run_on(loop: asyncio.AbstractEventLoop, work: Awaitable[T]) -> T:
     """Waits for it from another thread, and cancels it if that wait is interrupted."""
-    future = asyncio.run_coroutine_threadsafe(coroutine, loop)
+
+    async def in_a_task() -> T:
+        return await work
+
+    future = asyncio.run_coroutine_threadsafe(in_a_task(), loop)
     try:
+        while not future.done():
+            with contextlib.suppress(TimeoutError, concurrent.futures.CancelledError):
+                future.exception(CHECK_INTERVAL)
         return future.result()
     finally:
         future.cancel()
-
-
-@types.coroutine
-def in_context(context: Context, coroutine: Coroutine[Any, Any, T]) -> Generator[Any, Any, T]:
-    """Awaits `coroutine` inside `context`, as a task would, at a twentieth of a task's cost."""
-    step: Callable[[Any], Any] = coroutine.send
-    value: Any = None
-    while True:
-        try:
-            awaited = context.run(step, value)
-        except StopIteration as done:
-            result: T = done.value
-            return result
-        try:
-            step, value = coroutine.send, (yield awaited)
-        except BaseException as error:
-            step, value = coroutine.throw, error

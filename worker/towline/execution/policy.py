@@ -1,13 +1,14 @@
 """What becomes of a job after an error: another try, a wait, or its final failure."""
 
 import dataclasses
+import json
 import time
-import traceback
 
-from towline.claims import SOLO_CRASHES, Claim, Outcome
+from towline.claims import SOLO_CRASHES, Claim, Outcome, Stack
 from towline.context import Ended
-from towline.errors import Fail, Release
-from towline.logs import without_passwords
+from towline.errors import Fail, Release, leaves
+from towline.execution import tracebacks
+from towline.execution.tracebacks import printable
 from towline.records import Failure
 from towline.registry import Definition
 from towline.wire import Notes
@@ -16,14 +17,17 @@ LOST_CRASHES = SOLO_CRASHES + 2
 UNKNOWN_FOR = 600
 LONGEST_UNKNOWN_WAIT = 15
 
-_ERROR_LENGTH, _ARGUMENTS_LENGTH, _TRACEBACK_BYTES = 2000, 1000, 8192
+_ERROR_LENGTH, _ARGUMENTS_LENGTH = 2000, 1000
 
 
 def without_running(claim: Claim, job: Definition | None, pod: str) -> Outcome | None:
     """The outcome of a claim that must not run, if this is one."""
     verdict, crashes = claim.notes.get("verdict"), claim.notes.get("crashes", 0)
+    if failed := claim.notes.get("failed"):
+        trace = json.loads(claim.notes.get("traceback", "null"))
+        return Outcome("failed", failure=Failure.from_json(failed), traceback=trace)
     if verdict == "Garbled":
-        return fail(claim, pod, "Garbled", "The queue held this, which is not a job. Find what wrote it.")
+        return garbled(claim, pod)
     if crashes >= LOST_CRASHES:
         return fail(
             claim,
@@ -35,76 +39,88 @@ def without_running(claim: Claim, job: Definition | None, pod: str) -> Outcome |
     if job is None:
         return _unknown(claim, pod)
     if verdict == "Timeout":
-        error = f"It ran for over {job.timeout:g} s and was stopped. Make it shorter, or raise its timeout."
-        return _spend_try(claim, job, pod, "Timeout", error, None, ran_for=job.timeout)
+        return timed_out(claim, job, pod, json.loads(claim.notes.get("stack", "[]")))
     if "locks" in claim.notes and not _notes_for_wait(claim, job, 0, 0):  # its wait had no known end
         return _waited_too_long(claim, job, pod)
     return None
 
 
+def garbled(claim: Claim, pod: str) -> Outcome:
+    return fail(claim, pod, "Garbled", "The queue held this, which is not a job. Find what wrote it.")
+
+
+def timed_out(claim: Claim, job: Definition, pod: str, stack: Stack) -> Outcome:
+    text = f"It ran for over {job.timeout:g} s and was stopped. Make it shorter, or raise its timeout."
+    failed = fail(claim, pod, "Timeout", text)
+    failed = dataclasses.replace(failed, traceback=tracebacks.of_stack(stack, text), stack=stack)
+    return _spend_try(claim, job, failed, ran_for=job.timeout)
+
+
 def after_error(claim: Claim, job: Definition, pod: str, error: BaseException, ran_for: float) -> Outcome:
-    if isinstance(error, Fail):
-        return fail(claim, pod, "Failed", str(error), error)
-    if isinstance(error, Release):
-        return _wait(claim, job, pod, Outcome("deferred", error.delay), ran_for)
-    if isinstance(error, Ended):
-        waits = error.outcome.kind in ("deferred", "parked")
-        return _wait(claim, job, pod, error.outcome, ran_for) if waits else error.outcome
-    summary = "".join(traceback.format_exception_only(error)).strip()
-    return _spend_try(claim, job, pod, "Exception", summary, error, ran_for)
+    # A TaskGroup wraps whatever its tasks raise, so the weightiest of those decides.
+    deciding = max(leaves(error), key=_weight)
+    if isinstance(deciding, Fail):
+        return fail(claim, pod, "Failed", tracebacks.message(deciding), error)
+    if isinstance(deciding, Release):
+        cause = deciding.__cause__
+        trace = None if cause is None else tracebacks.of_error(cause)
+        released = Outcome("deferred", deciding.delay, traceback=trace)
+        return _wait(claim, job, pod, released, ran_for, deciding.__context__ if cause is None else cause)
+    if isinstance(deciding, Ended):
+        waits = deciding.outcome.kind in ("deferred", "parked")
+        return _wait(claim, job, pod, deciding.outcome, ran_for) if waits else deciding.outcome
+    return _spend_try(claim, job, fail(claim, pod, "Exception", tracebacks.summary(error), error), ran_for)
 
 
-def fail(claim: Claim, pod: str, reason: str, text: str, error: BaseException | None = None) -> Outcome:
+def fail(claim: Claim, pod: str, reason: str, text: str = "", error: BaseException | None = None) -> Outcome:
     failure = Failure(
         id=claim.id.decode(),
-        job=printable(claim.job[:200]),
+        job=printable(claim.job, 200),
         queue=claim.queue.decode(),
-        arguments=printable(claim.arguments[: 8 * _ARGUMENTS_LENGTH])[:_ARGUMENTS_LENGTH],
+        arguments=printable(claim.arguments, _ARGUMENTS_LENGTH),
         reason=reason,
-        error=printable(text[: 2 * _ERROR_LENGTH])[:_ERROR_LENGTH],
+        error=printable(text or ("" if error is None else tracebacks.message(error)), _ERROR_LENGTH),
         attempts=claim.notes.get("tries", 0) + 1,
         pod=pod,
     )
-    trace = None if error is None else format_traceback(error)
+    trace = None if error is None else tracebacks.of_error(error)
     return Outcome("failed", failure=failure, traceback=trace, error=error)
 
 
-def printable(text: str | bytes) -> str:
-    """Valid Unicode, with no password in a URL."""
-    data = text.encode(errors="backslashreplace") if isinstance(text, str) else text
-    return without_passwords(data.decode(errors="backslashreplace"))
+def _weight(error: BaseException) -> int:
+    """Fail beats any other error, and no error may hide behind a wait or a checkpoint."""
+    kinds = (Ended, 0), (Release, 1), (Fail, 3)
+    return next((weight for kind, weight in kinds if isinstance(error, kind)), 2)
 
 
-def format_traceback(error: BaseException) -> str:
-    """Keeps the end, where the cause is."""
-    text = printable("".join(traceback.format_exception(error))[-2 * _TRACEBACK_BYTES :])
-    return text.encode()[-_TRACEBACK_BYTES:].decode(errors="ignore")
-
-
-def _wait(claim: Claim, job: Definition, pod: str, outcome: Outcome, ran_for: float) -> Outcome:
-    if notes := _notes_for_wait(claim, job, outcome.delay, ran_for):
-        return dataclasses.replace(outcome, notes=outcome.notes | notes)
-    return _waited_too_long(claim, job, pod)
-
-
-def _waited_too_long(claim: Claim, job: Definition, pod: str) -> Outcome:
-    return fail(claim, pod, "RetryForExceeded", f"It was still waiting after retry_for={job.retry_for:g} s.")
-
-
-def _spend_try(
+def _wait(
     claim: Claim,
     job: Definition,
     pod: str,
-    reason: str,
-    text: str,
-    error: BaseException | None,
+    outcome: Outcome,
     ran_for: float,
+    cause: BaseException | None = None,
 ) -> Outcome:
+    if notes := _notes_for_wait(claim, job, outcome.delay, ran_for):
+        return dataclasses.replace(outcome, notes=outcome.notes | notes)
+    return _waited_too_long(claim, job, pod, cause)
+
+
+def _waited_too_long(claim: Claim, job: Definition, pod: str, cause: BaseException | None = None) -> Outcome:
+    because = "" if cause is None else f" It was last released for {tracebacks.summary(cause)}"
+    text = f"It was still waiting after retry_for={job.retry_for:g} s.{because}"
+    return fail(claim, pod, "RetryForExceeded", text, cause)
+
+
+def _spend_try(claim: Claim, job: Definition, failed: Outcome, ran_for: float) -> Outcome:
+    """Another try if one is left, or else `failed`."""
     tries = claim.notes.get("tries", 0) + 1
     wait = job.wait_after(tries)
     if tries < job.tries and (notes := _notes_for_wait(claim, job, wait, ran_for)):
-        return Outcome("deferred", wait, notes | {"tries": tries}, error=error)
-    return fail(claim, pod, reason, text, error)
+        return Outcome(
+            "deferred", wait, notes | {"tries": tries}, traceback=failed.traceback, error=failed.error
+        )
+    return failed
 
 
 def _notes_for_wait(claim: Claim, job: Definition, wait: float, ran_for: float) -> Notes | None:
@@ -127,7 +143,7 @@ def _unknown(claim: Claim, pod: str) -> Outcome:
         claim,
         pod,
         "UnknownJob",
-        f"No worker knew a job named {printable(claim.job[:200])!r} for 10 minutes. "
+        f"No worker knew a job named {printable(claim.job, 200)!r} for 10 minutes. "
         "Check the name, and that the Queue's app and image define it.",
     )
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from opentelemetry import context, propagate, trace
 
 from towline.context import RunningJob
-from towline.errors import Release
+from towline.errors import Release, leaves
 
 
 class Traced:
@@ -37,8 +37,10 @@ class Traced:
             ):
                 try:
                     yield
-                except Release as release:  # a wait, which must not mark the span as an error
-                    released = release
+                except Exception as error:
+                    if not all(isinstance(each, Release) for each in leaves(error)):
+                        raise
+                    released = error  # a wait, which must not mark the span as an error
         finally:
             context.detach(token)
         if released:

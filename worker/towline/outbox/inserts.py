@@ -1,13 +1,12 @@
 """Turns plans into rows, and writes them through whichever kind of connection the application has."""
 
 import dataclasses
-import inspect
 import sys
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from towline import units, wire
+from towline import ids, units
 from towline.outbox import payload
 from towline.plans import Batch, Call, Chain, Plan
 from towline.store.moves import room_needed
@@ -30,7 +29,7 @@ def rows_for(plans: Iterable[Plan], namespace: str) -> list[NewRow]:
     for plan in plans:
         if not isinstance(plan, Call | Batch | Chain):
             raise TypeError(f"{plan!r:.80} is not a call, a batch or a chain. Make one with job.bind(...).")
-        rows.append(NewRow(namespace, wire.new_id(), room_needed(plan), payload.encode(_start_delay(plan))))
+        rows.append(NewRow(namespace, ids.new_id(), room_needed(plan), payload.encode(_start_delay(plan))))
     return rows
 
 
@@ -40,8 +39,8 @@ def write(connection: Any, rows: list[NewRow]) -> None:
         return
     if _is_async(connection):
         raise TypeError(f"{type(connection).__name__} is async. Use `await app.outbox.aadd(...)`.")
-    for statement in _statements(rows):
-        connection.execute(*statement)
+    for statement, values in _statements(rows):
+        _execute(connection, statement, values)
 
 
 async def awrite(connection: Any, rows: list[NewRow]) -> None:
@@ -54,8 +53,8 @@ async def awrite(connection: Any, rows: list[NewRow]) -> None:
         return
     if not _is_async(connection):
         raise TypeError(f"{type(connection).__name__} is not async. Use `app.outbox.add(...)`.")
-    for statement in _statements(rows):
-        await connection.execute(*statement)
+    for statement, values in _statements(rows):
+        await _execute(connection, statement, values)
 
 
 def _start_delay(plan: Plan) -> Plan:
@@ -70,25 +69,38 @@ def _is_django(connection: object) -> bool:
     return hasattr(connection, "in_atomic_block")  # django.db.connection is a proxy, so its class says little
 
 
-def _is_async(connection: Any) -> bool:
-    if "sqlalchemy" not in sys.modules or not all(
-        hasattr(connection, name) for name in ("execute", "scalar")
-    ):
-        raise TypeError(
-            f"The outbox cannot write through this {type(connection).__name__}. Give the SQLAlchemy session "
-            "or connection that holds your transaction, or django.db.connection."
-        )
-    return inspect.iscoroutinefunction(connection.execute)
+def _is_async(connection: object) -> bool:
+    """Goes by the class, since a decorator on `execute`, as SQLModel has, hides that it is async."""
+    if "sqlalchemy" in sys.modules:
+        from sqlalchemy import Connection, orm
+
+        if isinstance(connection, Connection | orm.Session | orm.scoped_session):
+            return False
+    if "sqlalchemy.ext.asyncio" in sys.modules:
+        from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession, async_scoped_session
+
+        if isinstance(connection, AsyncConnection | AsyncSession | async_scoped_session):
+            return True
+    raise TypeError(
+        f"The outbox cannot write through this {type(connection).__name__}. Give the SQLAlchemy session "
+        "or connection that holds your transaction, or django.db.connection."
+    )
 
 
-def _statements(rows: list[NewRow]) -> Iterator[tuple[Any, ...]]:
+def _execute(connection: Any, statement: object, values: object) -> Any:
+    if hasattr(connection, "exec"):  # SQLModel warns of every use of `execute`
+        return connection.exec(statement, params=values)
+    return connection.execute(statement, values)
+
+
+def _statements(rows: list[NewRow]) -> Iterator[tuple[object, object]]:
     from towline.outbox.table import table
 
     for part in _parts(rows):
         if len(part) == 1:  # SQLAlchemy compiles this form only once
             yield table.insert().inline(), part[0]._asdict()
         else:
-            yield (table.insert().values([row._asdict() for row in part]),)
+            yield table.insert().values([row._asdict() for row in part]), None
 
 
 def _write_with_django(connection: Any, rows: list[NewRow]) -> None:

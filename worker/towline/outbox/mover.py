@@ -2,12 +2,12 @@
 
 import contextlib
 import itertools
-import logging
 import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from towline.errors import QueueFull
+from towline.logs import logger
 from towline.outbox import payload
 from towline.outbox.claims import Claims, Row
 from towline.outbox.database import Database
@@ -17,8 +17,6 @@ from towline.plans import Call, Group
 from towline.records import Trouble
 from towline.store import Permit, Store, run_sync
 from towline.store.moves import MOST_RELEASED
-
-logger = logging.getLogger("towline")
 
 CENSUS_INTERVAL = 1
 SWEEP_INTERVAL = 10

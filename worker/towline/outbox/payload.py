@@ -75,6 +75,7 @@ def _fields(plan: Plan) -> Fields:
             "unique": plan.unique and plan.unique.name,
             "unique_for": plan.unique and plan.unique.ceiling,
             "carried": plan.carried and json.loads(plan.carried),
+            "hints": plan.hints and json.loads(plan.hints),
         }
     elif isinstance(plan, Range):
         fields = _fields(plan.call) | {
@@ -132,7 +133,8 @@ def _call(fields: Fields) -> Call:
     )
     lock = _lock(fields) if "unique" in fields else None
     carried = _carried(fields["carried"]) if "carried" in fields else None
-    return Call(job, _arguments(job, fields["arguments"]), route, lock, carried)
+    hints = wire.to_json(dict(fields["hints"])) if "hints" in fields else None
+    return Call(job, _arguments(job, fields["arguments"]), route, lock, carried, hints)
 
 
 def _arguments(job: str, text: str) -> bytes:

@@ -3,7 +3,6 @@
 Whatever goes wrong, it says so once, shows it as `trouble` and keeps trying: the worker has other jobs.
 """
 
-import logging
 import math
 import random
 import threading
@@ -12,6 +11,7 @@ import traceback
 from typing import TYPE_CHECKING
 
 from towline.errors import PermitExpired, RedisError
+from towline.logs import logger
 from towline.outbox.trouble import DatabaseTrouble, require_sqlalchemy
 from towline.records import Trouble
 from towline.store import Store
@@ -19,7 +19,6 @@ from towline.store import Store
 if TYPE_CHECKING:
     from towline.outbox.mover import Mover
 
-logger = logging.getLogger("towline")
 
 GATHER_PAUSE = 0.02  # after a short slice, so that a trickle of rows shares its statements
 FLEET_POLL_INTERVAL = 0.2

@@ -15,9 +15,9 @@ from towline.store import address as addresses
 from towline.store.address import Address
 from towline.store.failed import FailedJobs
 from towline.store.groups import Groups
-from towline.store.links import AsyncioPool, BlockingPool
 from towline.store.locks import Locks
 from towline.store.moves import Moves
+from towline.store.pools import AsyncioPool, BlockingPool
 from towline.store.queues import Queues
 from towline.store.rows import amendment
 from towline.store.schedules import Schedules

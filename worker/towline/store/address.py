@@ -16,6 +16,11 @@ CONNECT_TIMEOUT = 2.0
 REPLY_TIMEOUT = 3.0
 SENTINEL_PORT, SENTINEL_TIMEOUT = 26379, 0.5
 
+_NETWORK_SCHEMES = ("redis://", "rediss://", "redis+sentinel://", "rediss+sentinel://")
+_SECRET_OPTIONS = (
+    *("db", "replicas", "sentinel_username", "sentinel_password", "socket_timeout", "socket_connect_timeout"),
+    *("ssl_check_hostname", "ssl_cert_reqs"),
+)
 _HOW_TO_FIX = (
     "Use redis://HOST:PORT, rediss://HOST:PORT, redis+sentinel://HOST:PORT,HOST:PORT/NAME, unix:///PATH or "
     "memory://, with a password percent-encoded."
@@ -31,6 +36,7 @@ class Address:
     """A parsed URL. Its text never shows the credentials."""
 
     in_memory = False
+    reply_timeout, connect_timeout = REPLY_TIMEOUT, CONNECT_TIMEOUT
     replicas = 0  # how many must have new work before it counts as enqueued
     # Where the primary was last found, if not at the URL's own host. All who use the address share it.
     primary: Endpoint | None = None
@@ -42,7 +48,8 @@ class Address:
         self._asyncio = _settings({**redis.asyncio.connection.parse_url(url), **trust})
         self.replicas = int(self._blocking.pop("replicas", self.replicas))
         self._asyncio.pop("replicas", None)
-        self.reply_timeout: float = self._blocking["socket_timeout"]
+        self.reply_timeout = self._blocking["socket_timeout"]
+        self.connect_timeout = self._blocking["socket_connect_timeout"]
         self._text = parts.netloc.rpartition("@")[2] or parts.path
         self.blocking_connection()
 
@@ -128,6 +135,25 @@ def parse(url: str, ca: str | None = None) -> Address:
     if ca and not parts.scheme.startswith("rediss"):
         raise ValueError("TOWLINE_CA is set, but the Redis URL does not use TLS. Begin it with rediss.")
     return address
+
+
+def check_untrusted(url: str) -> None:
+    """For a URL from a namespace's Secret, which must not reach the files or the memory of its reader."""
+    parts = urlsplit(url.strip())
+    if f"{parts.scheme}://" not in _NETWORK_SCHEMES:
+        raise ValueError(f"TOWLINE_URL must begin with one of {', '.join(_NETWORK_SCHEMES)}.")
+    if "@" in parts.path + parts.query + parts.fragment:  # what looks like an option is part of a password
+        raise ValueError(f"The Redis URL has an '@' after its host. {_HOW_TO_FIX}")
+    for name, value in parse_qsl(parts.query):
+        if name not in _SECRET_OPTIONS:
+            raise ValueError(
+                f"TOWLINE_URL has the option {name!r:.60}, and a Secret may set only "
+                f"{', '.join(_SECRET_OPTIONS)}. Give a private CA's certificate as TOWLINE_CA."
+            )
+        if name.endswith("timeout") and not (
+            value.replace(".", "", 1).isdecimal() and 0 < float(value) <= 60
+        ):
+            raise ValueError(f"TOWLINE_URL has {name}={value!r:.20}. Give seconds above 0, up to 60.")
 
 
 def _certificates(text: str) -> str:

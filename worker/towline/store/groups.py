@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from towline import plans, units, wire
+from towline import ids, plans, units
 from towline.errors import AlreadyFinished, NotFound, NotRetryable, RedisError
 from towline.plans import Group, Plan
 from towline.records import Failure, GroupStatus
@@ -28,7 +28,7 @@ _NOT_RETRYABLE = {
 class Groups(Section):
     async def submit(self, group: Group, limit: int | None = None) -> str:
         """Writes and starts a new group, and returns its id."""
-        group_id = wire.new_id()
+        group_id = ids.new_id()
         await self._write(group_id, group_id, Layout.of(group, group_id), limit, create=True)
         return group_id
 
@@ -51,7 +51,7 @@ class Groups(Section):
     async def add(self, group_id: str, members: Sequence[Plan], limit: int | None = None) -> None:
         status = await self.status(group_id)
         plans.check_depth(members, status.depth)
-        token = wire.new_id()
+        token = ids.new_id()
         layout = Layout(token, units.instant("tick", status.scheduled_at) if status.scheduled_at else None)
         layout.add_members(members, Target(group_id, status.queue, status.depth))
         await self._write(group_id, token, layout, limit)

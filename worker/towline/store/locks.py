@@ -1,6 +1,9 @@
 """What admits a job from its slot: locks and rate limits. Settling the claim frees its locks."""
 
+from urllib.parse import unquote
+
 from towline import units
+from towline.masking import mask, mask_start
 from towline.records import HeldLock
 from towline.store.section import Section
 
@@ -34,6 +37,11 @@ class Locks(Section):
         """How many locks are held, and up to `most` of them."""
         answer = await self._ask("read_locks", most=most)
         return answer["count"], [
-            HeldLock(name, lock["job"], lock["held_for"] / 1000, lock["waiters"])
+            HeldLock(_shown(name), lock["job"], lock["held_for"] / 1000, lock["waiters"])
             for name, lock in sorted(dict(answer["locks"]).items())
         ]
+
+
+def _shown(name: str) -> str:
+    start, was_cut, digest = map(unquote, name.partition("#"))
+    return f"{mask_start(start, len(start))}#{digest}" if was_cut else mask(start)

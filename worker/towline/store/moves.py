@@ -7,9 +7,10 @@ each row that it has taken, and refuses a move whose permit has run out, so that
 from collections.abc import Mapping, Sequence
 
 from towline import wire
+from towline.logs import logger
 from towline.plans import Call, Group
 from towline.store import rows
-from towline.store.section import Permit, Section, check_in_time, logger
+from towline.store.section import Permit, Section, check_in_time
 
 MOST_RELEASED = 1000
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from towline import units, wire
+from towline import ids, units, wire
 from towline.errors import RedisError
 from towline.plans import Call
 from towline.records import QueueStatus, Receipt
@@ -16,19 +16,19 @@ ROOM_CHECKED_EVERY = 8 << 20  # bytes
 
 class Queues(Section):
     async def enqueue_one(self, call: Call, limit: int | None = None) -> Receipt:
-        job_id = wire.new_id()
+        job_id = ids.new_id()
         line = rows.entry_for(call, job_id, "", call.route.queue_within(None))
         holder = (await self._enqueue(line, limit)).get("1")
         return Receipt(holder, created=False) if holder else Receipt(job_id)
 
     async def enqueue(self, calls: Iterable[Call], limit: int | None = None) -> list[Receipt]:
         """Room for all is checked with the first part, so a refusal is whole unless producers race."""
-        ids, lines, whole = list[str](), list[bytes](), defaultdict[str, int](int)
+        job_ids, lines, whole = list[str](), list[bytes](), defaultdict[str, int](int)
         unchecked = 0
         for call in calls:  # each is dropped as it goes, or the garbage collector would walk them all
             queue = call.route.queue_within(None)
-            ids.append(wire.new_id())
-            lines.append(rows.entry_for(call, ids[-1], "", queue))
+            job_ids.append(ids.new_id())
+            lines.append(rows.entry_for(call, job_ids[-1], "", queue))
             whole[queue] += call.unique is None  # a duplicate needs no room
             unchecked += len(lines[-1])
             if unchecked > ROOM_CHECKED_EVERY:
@@ -39,14 +39,14 @@ class Queues(Section):
             duplicates = await self._enqueue(b"\n".join(part), limit, None if start else whole, start)
             holders |= {start + int(number) - 1: holder for number, holder in duplicates.items()}
             start += len(part)
-        receipts = list(map(Receipt, ids))
+        receipts = list(map(Receipt, job_ids))
         for index, holder in holders.items():
             receipts[index] = Receipt(holder, created=False)
         return receipts
 
     async def enqueue_once(self, call: Call, name: str, scheduled_at: datetime, limit: int | None) -> bool:
         at = units.instant("scheduled_at", scheduled_at)
-        line = rows.entry_for(call, wire.new_id(), "", call.route.queue_within(None), at)
+        line = rows.entry_for(call, ids.new_id(), "", call.route.queue_within(None), at)
         answer = await self._ask("enqueue", line, limit=limit, once={"name": wire.key_part(name), "at": at})
         if "full" in answer:
             raise queue_full(answer["full"])

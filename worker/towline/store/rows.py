@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
-from towline import plans, units, wire
+from towline import ids, plans, units, wire
 from towline.claims import Amendment, Lineage
 from towline.plans import Call, Group, Plan, Range
 from towline.store.section import given
@@ -24,6 +24,8 @@ def entry_for(call: Call, job_id: str, group: str, queue: str, scheduled_at: int
             notes["ceiling"] = units.milliseconds(call.unique.ceiling)
     if call.carried:
         notes["carried"] = call.carried
+    if call.hints:
+        notes["hints"] = call.hints
     if route.delay:
         notes["delay"] = units.milliseconds(route.delay)
     elif route.at:
@@ -156,7 +158,7 @@ class Layout:
 
     def _new_id(self) -> str:
         self._ids += 1
-        return f"{self._token}.{self._ids:06x}"
+        return ids.member_id(self._token, self._ids)
 
 
 def amendment(
@@ -166,7 +168,7 @@ def amendment(
     assert lineage.chain
     plans.check_depth([*before, *after], lineage.chain_depth)
     target = Target(lineage.chain, lineage.chain_queue, lineage.chain_depth)
-    layout = Layout(wire.new_id(), scheduled_at)
+    layout = Layout(ids.new_id(), scheduled_at)
     for step in reversed(before):
         layout.add_members([step], target)
         layout.rows[-1].fields["front"] = True

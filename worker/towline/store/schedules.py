@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import NamedTuple
 
-from towline import wire
+from towline import ids
 from towline.plans import Call, Group
 from towline.records import Failure, ScheduleStatus
 from towline.store.rows import MAX_PART_BYTES, MAX_PART_WEIGHT, Layout
@@ -75,10 +75,10 @@ class Schedules(Section):
             now, refused = answer["now"], refused.union(answer["refused"])
         return Fired(now, refused)
 
-    async def statuses(self, ids: Sequence[str]) -> dict[str, ScheduleStatus]:
+    async def statuses(self, schedule_ids: Sequence[str]) -> dict[str, ScheduleStatus]:
         """Leaves out those that do not exist."""
         found = Answer()
-        for page in pages(ids):
+        for page in pages(schedule_ids):
             found |= await self._ask("read_schedules", schedules=page)
         return _statuses(found)
 
@@ -91,7 +91,7 @@ class Schedules(Section):
 
 def check_size(plan: Call | Group) -> None:
     """A tick and its run are one atomic change, so the run must fit one call."""
-    if not _layout(plan, wire.new_id(), 0).fits_one_call:
+    if not _layout(plan, ids.new_id(), 0).fits_one_call:
         raise ValueError(
             "spec.run lists more than about 900 jobs or 4 MiB of arguments. Use a range, which counts as one "
             "job, or a job that enqueues the rest."
@@ -107,7 +107,7 @@ def _request(tick: Tick) -> tuple[Answer, list[bytes]]:
     request = given({name: getattr(tick, name) for name in names})
     if tick.plan is None:
         return request, []
-    group_id = wire.new_id()
+    group_id = ids.new_id()
     layout = _layout(tick.plan, group_id, tick.at)
     lines = [line for row in layout.rows for line in row.lines]
     request["run"] = {

@@ -1,7 +1,6 @@
 """What the store's sections share."""
 
 import json
-import logging
 import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -9,10 +8,9 @@ from typing import Any, TypedDict, TypeVar
 
 from towline import wire
 from towline.errors import OutcomeUnknown, PermitExpired, QueueFull, RedisError
+from towline.logs import logger
 from towline.records import from_milliseconds
 from towline.store.transport import Transport
-
-logger = logging.getLogger("towline")
 
 T = TypeVar("T")
 

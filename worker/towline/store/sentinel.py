@@ -4,7 +4,7 @@ import redis
 
 from towline.errors import RedisRefused
 from towline.store.address import Endpoint, SentinelAddress
-from towline.store.links import Pool
+from towline.store.pools import Pool
 
 
 async def find_primary(address: SentinelAddress, pool: Pool) -> Endpoint:
@@ -12,8 +12,9 @@ async def find_primary(address: SentinelAddress, pool: Pool) -> Endpoint:
     for sentinel in address.sentinels:
         link = pool.link_to(sentinel)
         try:
-            await link.connect()
-            if found := await link.ask(("SENTINEL", "GET-MASTER-ADDR-BY-NAME", address.name)):
+            await link.connect(sentinel.reply_timeout)
+            question = "SENTINEL", "GET-MASTER-ADDR-BY-NAME", address.name
+            if found := await link.ask(question, timeout=sentinel.reply_timeout):
                 return Endpoint(found[0].decode(), int(found[1]))
             problem = f"{sentinel} watches no primary named {address.name!r}"
         except redis.AuthenticationError:

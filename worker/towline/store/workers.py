@@ -9,12 +9,15 @@ from typing import Any, Literal
 
 from towline import units, wire
 from towline.claims import Claim, Delivery, Lineage, Outcome
-from towline.records import HeldClaim, Trouble, WorkerInfo, WorkerStatus
+from towline.masking import mask_start
+from towline.records import Failure, HeldClaim, Trouble, WorkerInfo, WorkerStatus
 from towline.store.keys import key
 from towline.store.links import Command
 from towline.store.section import Section, decode, encode
 
 Fate = Literal["crashed", "timed_out"]
+
+SHOWN_ARGUMENTS = 500  # characters
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,8 +51,10 @@ class Haul:
 class Pulse:
     """What a heartbeat hears."""
 
-    interrupted_at: float = 0  # in Redis's milliseconds
-    restarted_at: float = -math.inf  # on this machine's monotonic clock, and never later than it was
+    # Each signal has a higher stamp than the last. It is Redis's time, unless that clock has stepped back.
+    interrupt: float = 0
+    restart: float = 0
+    restart_age: float = math.inf  # seconds, by that clock
 
 
 def heartbeat_interval(retry_after: float) -> float:
@@ -67,7 +72,6 @@ class Workers(Section):
         running: Mapping[str, float] | None = None,
     ) -> Pulse | None:
         """None if the worker was taken for dead. `running` says for how many seconds its jobs have run."""
-        asked_at = time.monotonic()
         answer = await self._ask(
             "heartbeat",
             worker=worker,
@@ -79,11 +83,23 @@ class Workers(Section):
         )
         if "lost" in answer:
             return None
-        restarted_ago = (float(answer["now"]) - float(answer.get("restart", -math.inf))) / 1000
-        return Pulse(float(answer.get("interrupt", 0)), asked_at - restarted_ago)
+        restart = float(answer.get("restart", 0))
+        return Pulse(float(answer.get("interrupt", 0)), restart, (float(answer["now"]) - restart) / 1000)
 
-    async def retire(self, worker: str, fates: Mapping[str, Fate]) -> None:
-        await self._ask("retire", worker=worker, fates=fates)
+    async def retire(
+        self, worker: str, fates: Mapping[str, Fate], stacks: Mapping[str, str] | None = None
+    ) -> None:
+        await self._ask("retire", worker=worker, fates=fates, stacks=stacks or {})
+
+    async def record_failure(self, worker: str, failure: Failure, traceback: str | None) -> None:
+        """From then on the job never runs again, even if it goes back."""
+        await self._ask(
+            "record_failure",
+            worker=worker,
+            job=failure.id,
+            failure=failure.to_json(),
+            traceback=traceback and wire.to_json(traceback),
+        )
 
     async def exchange(self, offer: Offer, wait: float = 0) -> Haul:
         """With `wait`, Redis holds the offer back for that long, or until a job may have come."""
@@ -106,7 +122,9 @@ class Workers(Section):
         lineages = {
             group.encode(): Lineage(**dict(around)) for group, around in dict(answer["lineages"]).items()
         }
-        delivery = Delivery(float(answer["now"]), time.monotonic(), lineages)
+        delivery = Delivery(
+            float(answer["now"]), time.monotonic(), lineages, float(answer.get("interrupt", 0))
+        )
         return Haul(
             claims=[Claim(entry, delivery) for entry in entries],
             halted=frozenset(group.encode() for group in answer["halted"]),
@@ -117,7 +135,7 @@ class Workers(Section):
 
     async def wait_for_work(self, queues: Sequence[str], home: str, seconds: float) -> bool:
         """Blocks until one of the queues may have a job. Only a hint: claim at times without it too."""
-        return await self._transport.command(*self._wait(queues, home, seconds)) is not None
+        return await self._transport.command(*self._wait(queues, home, seconds), blocks=seconds) is not None
 
     async def statuses(self) -> list[WorkerStatus]:
         answer = await self._ask("read_workers")
@@ -132,7 +150,16 @@ class Workers(Section):
         held = []
         for entry in entries:
             _, job_id, group, queue, _, job, arguments = entry.decode(errors="replace").split("\t", 6)
-            held.append(HeldClaim(job_id, job, queue, group or None, arguments, seconds.get(job_id)))
+            held.append(
+                HeldClaim(
+                    job_id,
+                    job,
+                    queue,
+                    group or None,
+                    mask_start(arguments, SHOWN_ARGUMENTS),
+                    seconds.get(job_id),
+                )
+            )
         return sorted(held, key=lambda claim: (-(claim.running_for or 0), claim.id))
 
     def _wait(self, queues: Sequence[str], home: str, seconds: float) -> Command:
@@ -153,7 +180,13 @@ def _outcome(claim: Claim, outcome: Outcome) -> dict[str, Any]:
     }
     if outcome.kind in ("deferred", "parked"):
         # These describe the last wait, so they go unless this one sets them again.
-        fields["notes"] = {"verdict": False, "unknown_since": False, "turns": False, **outcome.notes}
+        fields["notes"] = {
+            "verdict": False,
+            "stack": False,
+            "unknown_since": False,
+            "turns": False,
+            **outcome.notes,
+        }
     if outcome.lock:
         fields["lock"] = outcome.lock
     if outcome.amendment:
@@ -162,7 +195,7 @@ def _outcome(claim: Claim, outcome: Outcome) -> dict[str, Any]:
         fields["job"] = claim.job.decode(errors="replace")[:200]
     if outcome.failure:
         fields["failure"] = outcome.failure.to_json()
-    if outcome.traceback:
+    if outcome.failure and outcome.traceback:
         fields["traceback"] = outcome.traceback
     return fields
 

@@ -1,7 +1,8 @@
 """The few messages between the supervisor and its child, as JSON over a pipe.
 
-child -> supervisor   ready (url, namespace, ca), failed (error), tallies (tallies), lost, done
-supervisor -> child   configure (settings), start, stop, time_out (jobs), interrupt (interrupted_at)
+child -> supervisor   ready (url, namespace, ca), failed (error), tallies (tallies), hung (job, stack),
+                      lost, done
+supervisor -> child   configure (settings), start, stop, time_out (jobs), interrupt (stamp)
 """
 
 import contextlib

@@ -2,34 +2,33 @@
 
 import asyncio
 import gc
+import io
 import logging
 import os
 import signal
 import sys
 import threading
 import time
-import traceback
 from multiprocessing.connection import Connection
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
 from towline import logs
 from towline.app import App
 from towline.commands import Command
 from towline.context import Site, log_facts
 from towline.errors import TowlineError
-from towline.execution import policy
+from towline.execution import tracebacks
 from towline.execution.hooks import Hooks
 from towline.execution.loop import start_loop
 from towline.heartbeat import pod_name
 from towline.loading import load_app
+from towline.logs import logger
 from towline.store import Store
 from towline.worker.channel import Channel, Message
 from towline.worker.pump import ClaimsLost, Pump
 from towline.worker.slots import Slots
 from towline.worker.table import SlotTable
 from towline.worker.window import Window
-
-logger = logging.getLogger("towline")
 
 TALLY_INTERVAL = 0.25
 
@@ -53,11 +52,12 @@ class Child:
         except BaseException as error:
             expected = isinstance(error, TowlineError)
             if not expected:
-                logger.error("%s", policy.format_traceback(error))
-            summary = str(error) if expected else "".join(traceback.format_exception_only(error)).strip()
-            self._channel.send("failed", error=policy.printable(summary[:2000]))
+                logger.error("%s", tracebacks.of_error(error))
+            summary = str(error) if expected else tracebacks.summary(error)
+            self._channel.send("failed", error=tracebacks.printable(summary, 2000))
             return 1
 
+        logs.complete(self._settings["log_level"])
         self._pump = self._assemble(app, loop)
         gc.freeze()  # what is loaded by now lives for good, so collections need not walk it
         self._channel.send("ready", url=app.client.url, namespace=app.client.namespace, ca=app.client.ca)
@@ -89,8 +89,10 @@ class Child:
     def _assemble(self, app: App, loop: asyncio.AbstractEventLoop) -> Pump:
         worker = self._settings["worker"]
         window = Window(adaptive=self._settings["window_strategy"] == "Adaptive")
-        site = self._site = Site(app.client, worker, pod_name(), lambda group: group in window.cancelled)
-        self._slots = Slots(self._settings["concurrency"], window, self._table, app.registry, site, loop)
+        site = self._site = Site(
+            app.client, worker, pod_name(), lambda group: group in window.cancelled, loop
+        )
+        self._slots = Slots(self._settings["concurrency"], window, self._table, app.registry, site)
         store = Store(app.client.blocking.address, app.client.namespace, blocking=True)
         return Pump(
             store,
@@ -106,6 +108,8 @@ class Child:
         while True:
             time.sleep(TALLY_INTERVAL)
             self._flush_tallies()
+            if self._slots:
+                self._slots.check_loop()
 
     def _flush_tallies(self) -> None:
         if self._slots and (tallies := self._slots.tallies.take()):
@@ -123,28 +127,49 @@ class Child:
         kind = message["kind"]
         self._stopping |= kind in ("stop", "time_out")
         if self._site and self._slots and self._pump:
-            self._site.client.hear_interrupt(message.get("interrupted_at", 0))
+            self._site.client.hear_interrupt(message.get("stamp", 0))
             if self._stopping:
                 self._pump.stop()  # first, or a slot would take up again the job that it hands back
                 self._site.stopping = True
             for job_id in message.get("jobs", ()):
-                self._slots.time_out(job_id.encode())
+                self._channel.send("hung", job=job_id, stack=self._slots.time_out(job_id.encode()))
         if kind != "interrupt":
             self._told.set()
 
 
+class _SharedStream(io.TextIOWrapper):
+    """Standard output or error. It is written line by line, and one job cannot close it for the others."""
+
+    def __init__(self, original: TextIO) -> None:
+        super().__init__(original.buffer, original.encoding, original.errors, line_buffering=True)
+
+    def close(self) -> None:
+        self.flush()
+
+
+def _die_with_thread(death: threading.ExceptHookArgs) -> None:
+    """Without any one of its own threads the process cannot do its work, so the supervisor must know."""
+    if not (death.thread and death.thread.name.startswith("towline-") and death.exc_value):
+        threading.__excepthook__(death)
+        return
+    logger.error("The job process cannot go on: %s", tracebacks.of_error(death.exc_value))
+    os._exit(1)
+
+
 def main() -> NoReturn:
+    sys.stdout, sys.stderr = _SharedStream(sys.stdout), _SharedStream(sys.stderr)
+    threading.excepthook = _die_with_thread
     channel_descriptor, table_descriptor = map(int, sys.argv[1:])
     os.set_inheritable(channel_descriptor, False)
     os.set_inheritable(table_descriptor, False)
     channel = Channel(Connection(channel_descriptor))
     settings = channel.receive() or {}
-    logs.configure(settings["log_format"], log_facts)
+    logs.prepare(settings["log_format"], log_facts)
     code = 1
     try:
         code = Child(channel, SlotTable(table_descriptor), settings).run()
-    except BaseException:
-        logger.exception("The job process failed.")
+    except BaseException as error:
+        logger.error("The job process cannot go on: %s", tracebacks.of_error(error))
     finally:
         logging.shutdown()
         sys.stdout.flush()

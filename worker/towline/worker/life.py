@@ -1,13 +1,13 @@
 """One life of the child, from its start until it is dead. Its claims belong to that life alone."""
 
 import dataclasses
-import logging
 import math
 import time
 
-from towline import wire
+from towline import ids, wire
 from towline.errors import TowlineError
 from towline.heartbeat import Heartbeat, pod_name
+from towline.logs import logger
 from towline.records import Trouble, WorkerInfo
 from towline.store import Fate, Pulse, Store
 from towline.worker.channel import Message
@@ -15,8 +15,6 @@ from towline.worker.metrics import Metrics
 from towline.worker.process import ChildProcess
 from towline.worker.settings import Settings
 from towline.worker.table import SlotTable
-
-logger = logging.getLogger("towline")
 
 SCAN_INTERVAL = 0.05
 NEIGHBOUR_GRACE = 30  # for the other jobs, after a timeout
@@ -29,7 +27,8 @@ class AppFailed(TowlineError):
 
 class Life:
     def __init__(self, settings: Settings, table: SlotTable, home: str, metrics: Metrics) -> None:
-        self.worker = wire.new_id()
+        self.worker = ids.new_id()
+        self.stacks: dict[str, str] = {}  # where its timed-out jobs hung
         self.store: Store | None = None  # known once the application has said where its Redis is
         self.over = False
         self._settings = settings
@@ -46,6 +45,7 @@ class Life:
         )
         self._heartbeat: Heartbeat | None = None
         self._born_at = time.monotonic()
+        self._last_restart: float | None = None  # the stamp of the last one from before this life
         self._pulse = self._obeyed = Pulse()
         self._kill_at = math.inf
         self._overdue: dict[str, float] = {}
@@ -57,6 +57,7 @@ class Life:
             worker=self.worker,
             home=home,
             log_format=settings.log_format,
+            log_level=settings.log_level,
             app=settings.app,
             commands={name: dataclasses.asdict(command) for name, command in settings.commands.items()},
             queues=settings.queues,
@@ -135,6 +136,8 @@ class Life:
             self.store = Store.open(message["url"], message["namespace"], ca=message["ca"], blocking=True)
         elif message["kind"] == "tallies":
             self._metrics.add(message["tallies"])
+        elif message["kind"] == "hung":
+            self.stacks[message["job"]] = wire.to_json(message["stack"])
         elif message["kind"] == "done":
             self.stop(EXIT_GRACE)  # a thread that a job left behind may keep it from exiting
         elif message["kind"] == "lost":
@@ -143,13 +146,17 @@ class Life:
             raise AppFailed(f"{self._settings.app or 'The worker'} did not load: {message['error']}")
 
     def _note_pulse(self, pulse: Pulse) -> None:
+        if self._last_restart is None:
+            # One that came while the application loaded may be for code newer than what was loaded.
+            while_loading = 0 <= pulse.restart_age < time.monotonic() - self._born_at
+            self._last_restart = 0 if while_loading else pulse.restart
         self._pulse = pulse
 
     def _obey_signals(self) -> None:
         pulse = self._pulse
-        if pulse.interrupted_at != self._obeyed.interrupted_at:
-            self._child.channel.send("interrupt", interrupted_at=pulse.interrupted_at)
-        if pulse.restarted_at > self._born_at and not self.stopping:
+        if pulse.interrupt != self._obeyed.interrupt:
+            self._child.channel.send("interrupt", stamp=pulse.interrupt)
+        if pulse.restart > (self._last_restart or 0) and not self.stopping:
             logger.info("Restarting. Running jobs have %g s to finish.", self._settings.drain_seconds)
             self.drain()
         self._obeyed = pulse

@@ -1,11 +1,23 @@
 """Answers the kubelet's probes and Prometheus's scrapes."""
 
+import socket
 import threading
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from towline.errors import TowlineError
+
+
+class _Server(ThreadingHTTPServer):
+    """Listens on IPv6 too, since that is all that a pod has in some clusters."""
+
+    address_family = socket.AF_INET6 if socket.has_dualstack_ipv6() else socket.AF_INET
+
+    def server_bind(self) -> None:
+        if self.address_family == socket.AF_INET6:
+            self.socket.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_V6ONLY, 0)
+        super().server_bind()
 
 
 def serve(port: int, checks: Mapping[str, Callable[[], bool]], metrics: Callable[[], bytes]) -> None:
@@ -31,7 +43,7 @@ def serve(port: int, checks: Mapping[str, Callable[[], bool]], metrics: Callable
             """Probes come every few seconds, and are not news."""
 
     try:
-        server = ThreadingHTTPServer(("", port), Handler)
+        server = _Server(("", port), Handler)
     except (OSError, OverflowError) as error:
         raise TowlineError(f"--probe-port={port} cannot be used ({error}). Give a free port.") from None
     threading.Thread(target=server.serve_forever, name="towline-probes", daemon=True).start()

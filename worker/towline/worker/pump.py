@@ -2,19 +2,17 @@
 
 import dataclasses
 import itertools
-import logging
 import threading
 import time
 from collections.abc import Iterable
 
 from towline.claims import UNSTARTED, Claim
 from towline.errors import RedisError, RedisUnavailable
+from towline.logs import logger
 from towline.store import Haul, Offer, Store, run_sync
 from towline.worker.slots import Slots
 from towline.worker.table import SlotTable
 from towline.worker.window import Window, take_all
-
-logger = logging.getLogger("towline")
 
 SETTLE_INTERVAL = 0.01
 POLL_INTERVAL = 1.0  # a wake-up is only a hint

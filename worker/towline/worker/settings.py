@@ -48,6 +48,7 @@ class Settings:
     window_strategy: WindowStrategy
     database: str | None = field(default=None, repr=False)
     log_format: logs.Format = "text"
+    log_level: logs.Level | None = None
     state_dir: Path | None = None
     probe_port: int | None = None
     pool: str = ""

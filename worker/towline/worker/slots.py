@@ -1,63 +1,66 @@
-"""The slots that run jobs. A slot runs `def` jobs on its own thread and `async def` ones on the loop, and
-stays where it is for as long as the next job is of the same kind."""
+"""The slots that run jobs. A slot runs `def` jobs on its own thread, and each `async def` job as a task of
+its own on the loop. It goes from one job to the next without the pump for as long as claims wait."""
 
 import asyncio
 import contextlib
 import contextvars
 import ctypes
+import functools
+import sys
 import threading
+from collections.abc import Callable
 from queue import SimpleQueue
 from time import monotonic
 
-from towline.claims import Claim, Outcome
+from towline.claims import Claim, Outcome, Stack
 from towline.context import Site
+from towline.execution import tracebacks
 from towline.execution.attempt import attempt
 from towline.execution.hooks import Hooks
-from towline.execution.loop import in_context
-from towline.registry import Registry
+from towline.registry import Definition, Registry
 from towline.store import run_sync
 from towline.worker.table import SlotTable
 from towline.worker.tallies import Tallies
 from towline.worker.window import LONGEST_WAIT, LOOKAHEAD, Window
 
 HOOK_TIMEOUT = 60
-LONGEST_TURN = 0.002  # on the loop, for jobs that never suspend
 UNWIND_SECONDS = 1  # for a timed-out job's `finally` blocks
+MOST_UNANSWERED = 80  # checks of the loop, which come four times a second
 
 
 class TimedOut(BaseException):
     """Raised inside a `def` job that has run past its timeout."""
 
 
+class LoopHung(Exception):
+    """The event loop is blocked by something that no running job answers for."""
+
+
 class Slot:
     def __init__(self, table: SlotTable, index: int) -> None:
         self.write_row = table.row_writer(index)
-        self.claim: Claim | None = None
+        self.claim: Claim | None = None  # whose job, or whose failure hooks, it runs
+        self.handed: Claim | None = None  # given to the loop, and not started yet
         self.timed_out_at: float | None = None
         self.task: asyncio.Task[None] | None = None
         self.thread: threading.Thread | None = None
-        self.inbox: SimpleQueue[Claim] = SimpleQueue()
+        self.inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
 
 
 class Slots:
-    def __init__(
-        self,
-        count: int,
-        window: Window,
-        table: SlotTable,
-        registry: Registry,
-        site: Site,
-        loop: asyncio.AbstractEventLoop,
-    ) -> None:
+    def __init__(self, count: int, window: Window, table: SlotTable, registry: Registry, site: Site) -> None:
         self.tallies = Tallies(registry)
         self._all = [Slot(table, index) for index in range(count)]
         self._free = self._all[::-1]
         self._window = window
         self._jobs = registry.jobs
-        self._hooks = Hooks(registry, loop)
+        self._hooks = Hooks(registry, site.loop)
         self._site = site
-        self._loop = loop
+        self._loop = site.loop
         self._context = contextvars.copy_context()
+        self._unanswered = 0
+        self._loop_thread = 0
+        self._loop.call_soon_threadsafe(self._see_loop)
 
     @property
     def free(self) -> int:
@@ -83,96 +86,145 @@ class Slots:
                 claim = self._window.waiting.popleft()
                 self._dispatch(self._free.pop(), claim)
 
-    def time_out(self, job_id: bytes) -> None:
+    def check_loop(self) -> None:
+        """Raises if async jobs cannot run. A job has its timeout, but a task that it left has none."""
+        tasks = [task for slot in self._all if slot.claim and (task := slot.task)]
+        for task in tasks:
+            if task.done() and not task.cancelled():
+                task.result()
+        # Checks are counted, and not seconds, since the whole process may have been held up.
+        self._unanswered = 0 if tasks else self._unanswered + 1
+        if self._unanswered > MOST_UNANSWERED:
+            stack = tracebacks.stack_of_thread(sys._current_frames().get(self._loop_thread))
+            raise LoopHung(tracebacks.of_stack(stack, "The event loop is blocked, and no job runs on it."))
+        self._loop.call_soon_threadsafe(self._see_loop)
+
+    def time_out(self, job_id: bytes) -> Stack:
         """Interrupts the job. Its claim stays unsettled until the supervisor has killed this process."""
         for slot in self._all:
             if (claim := slot.claim) and claim.id == job_id:
                 slot.timed_out_at = monotonic()
+                stack = self._site.timed_out[job_id] = self._stack_of(slot)
                 if task := slot.task:
                     self._loop.call_soon_threadsafe(task.cancel)
                 elif slot.thread:
                     thread = ctypes.c_ulong(slot.thread.ident or 0)
                     ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(TimedOut))
+                return stack
+        return ()
+
+    def _stack_of(self, slot: Slot) -> Stack:
+        task = slot.task
+        if task and not getattr(task.get_coro(), "cr_running", False):
+            return tracebacks.stack_of_coroutine(task.get_coro())
+        thread = self._loop_thread if task else slot.thread and slot.thread.ident
+        return tracebacks.stack_of_thread(sys._current_frames().get(thread or 0))
+
+    def _see_loop(self) -> None:
+        self._unanswered, self._loop_thread = 0, threading.get_ident()
+        for slot in self._all:
+            if slot.handed and slot.task and slot.task.done():  # a job cancelled it before its first step
+                self._start_task(slot, slot.handed)
 
     def _dispatch(self, slot: Slot, claim: Claim) -> None:
         job = self._jobs.get(claim.job)
         if job and job.is_async:
             self._loop.call_soon_threadsafe(self._start_task, slot, claim)
-            return
+        else:
+            self._on_thread(slot, functools.partial(self._run_on_thread, slot, claim))
+
+    def _on_thread(self, slot: Slot, work: Callable[[], None]) -> None:
         if slot.thread is None:
             slot.thread = threading.Thread(
                 target=self._serve_inbox, args=(slot,), name="towline-slot", daemon=True
             )
             slot.thread.start()
-        slot.inbox.put(claim)
-
-    def _start_task(self, slot: Slot, claim: Claim) -> None:
-        slot.task = self._loop.create_task(self._serve(slot, claim, on_loop=True))
+        slot.inbox.put(work)
 
     def _serve_inbox(self, slot: Slot) -> None:
         with contextlib.suppress(TimedOut):
             while True:
-                run_sync(self._serve(slot, slot.inbox.get(), on_loop=False))
+                slot.inbox.get()()
 
-    async def _serve(self, slot: Slot, claim: Claim, *, on_loop: bool) -> None:
-        next_claim = None
-        try:
-            next_claim = await self._run_jobs(slot, claim, on_loop)
-        finally:
-            slot.claim = slot.task = None
-            slot.write_row(0, 0, b"")
-            if next_claim:
-                self._dispatch(slot, next_claim)
-            else:
-                self._free.append(slot)
-                self._window.call_pump()
-
-    async def _run_jobs(self, slot: Slot, claim: Claim, on_loop: bool) -> Claim | None:
-        """The hot loop. Returns a claim of the other kind, if that is what ended it."""
-        window, waiting, jobs, series = self._window, self._window.waiting, self._jobs, self.tallies.series
-        now = turn_started = monotonic()
-        while True:
-            job = jobs.get(claim.job)
-            if (job is not None and job.is_async) != on_loop:
-                return claim
-            if window.holds or now - claim.delivery.local_time > LONGEST_WAIT:
-                waiting.appendleft(claim)
+    def _run_on_thread(self, slot: Slot, claim: Claim | None) -> None:
+        while claim:
+            job = self._jobs.get(claim.job)
+            if job and job.is_async:
+                return self._dispatch(slot, claim)
+            if not (started := self._begin(slot, claim, job)):
                 return None
+            outcome = self._context.copy().run(run_sync, attempt(claim, job, self._site, started))
+            claim = self._end(slot, claim, outcome, started)
+        return None
 
-            slot.claim = claim
-            slot.write_row(now, now + (job.timeout if job else HOOK_TIMEOUT), claim.id)
-            outcome = await in_context(self._context.copy(), attempt(claim, job, self._site, now))
-            if slot.timed_out_at:
-                return None
-            if outcome:
-                await self._report(slot, claim, outcome, now, on_loop)
-                return None
-            window.succeeded.append(claim.id)
+    def _start_task(self, slot: Slot, claim: Claim) -> None:
+        # A task for each job, since a job may hand its task to others, who may cancel it much later.
+        slot.handed = claim
+        slot.task = self._loop.create_task(self._run_as_task(slot, claim), context=self._context.copy())
 
-            started, now = now, monotonic()
-            series[claim.queue, claim.job].successes.append(now - started)
-            if now - started < LOOKAHEAD:
-                window.quick_jobs += 1
-            if on_loop and now - turn_started > LONGEST_TURN and waiting:
-                slot.write_row(0, 0, b"")
-                await asyncio.sleep(0)
-                now = turn_started = monotonic()
-            try:
-                claim = waiting.popleft()
-            except IndexError:
-                return None
-            if len(waiting) == window.low_water:
-                window.call_pump()
-
-    async def _report(
-        self, slot: Slot, claim: Claim, outcome: Outcome, started: float, on_loop: bool
-    ) -> None:
-        self.tallies.add(claim, outcome, monotonic() - started)
-        slot.write_row(started, monotonic() + HOOK_TIMEOUT, claim.id)
-        if on_loop and outcome.failure:
-            await asyncio.to_thread(self._hooks.report, claim, outcome)
+    async def _run_as_task(self, slot: Slot, claim: Claim) -> None:
+        slot.handed, job = None, self._jobs[claim.job]
+        if not (started := self._begin(slot, claim, job)):
+            return
+        outcome = await attempt(claim, job, self._site, started)
+        slot.task = None
+        if not (following := self._end(slot, claim, outcome, started)):
+            return
+        if (next_job := self._jobs.get(following.job)) and next_job.is_async:
+            self._start_task(slot, following)
         else:
-            self._hooks.report(claim, outcome)
-        if outcome.failure and claim.group:
+            self._dispatch(slot, following)
+
+    def _begin(self, slot: Slot, claim: Claim, job: Definition | None) -> float | None:
+        """When the job starts, or None if it must not."""
+        now = monotonic()
+        if self._window.holds or now - claim.delivery.local_time > LONGEST_WAIT:
+            self._window.waiting.appendleft(claim)
+            self._release(slot)
+            return None
+        slot.claim = claim
+        slot.write_row(now, now + (job.timeout if job else HOOK_TIMEOUT), claim.id)
+        return now
+
+    def _end(self, slot: Slot, claim: Claim, outcome: Outcome | None, started: float) -> Claim | None:
+        """The slot's next claim, if one waits."""
+        window, ran_for = self._window, monotonic() - started
+        if slot.timed_out_at:
+            self._release(slot)
+            return None
+        if outcome:
+            self.tallies.add(claim, outcome, ran_for)
+            if outcome.failure:
+                slot.write_row(started, monotonic() + HOOK_TIMEOUT, claim.id)
+                self._on_thread(slot, functools.partial(self._fail, slot, claim, outcome))
+                return None
+            window.outcomes.append((claim, outcome))
+            self._release(slot)
+            return None
+        window.succeeded.append(claim.id)
+        self.tallies.series[claim.queue, claim.job].successes.append(ran_for)
+        if ran_for < LOOKAHEAD:
+            window.quick_jobs += 1
+        slot.claim = None
+        slot.write_row(0, 0, b"")
+        try:
+            following = window.waiting.popleft()
+        except IndexError:
+            self._release(slot)
+            return None
+        if len(window.waiting) == window.low_water:
+            window.call_pump()
+        return following
+
+    def _fail(self, slot: Slot, claim: Claim, outcome: Outcome) -> None:
+        self._context.copy().run(self._hooks.failure, claim, outcome, self._site)
+        if claim.group:
             self._window.holds.add(claim)  # until Redis has said whether this cancels the group
         self._window.outcomes.append((claim, outcome))
+        self._release(slot)
+
+    def _release(self, slot: Slot) -> None:
+        slot.claim = slot.task = None
+        slot.write_row(0, 0, b"")
+        self._free.append(slot)
+        self._window.call_pump()

@@ -1,12 +1,12 @@
 """Runs one life of the child after another, until it is told to stop."""
 
-import logging
 import signal
 import time
 from collections.abc import Callable
 
-from towline import wire
+from towline import ids
 from towline.errors import RedisError
+from towline.logs import logger
 from towline.outbox.relay import Relay
 from towline.store import Fate, Store, run_sync
 from towline.worker import probes, process
@@ -14,8 +14,6 @@ from towline.worker.life import EXIT_GRACE, Life
 from towline.worker.metrics import Metrics
 from towline.worker.settings import Settings
 from towline.worker.table import SlotTable
-
-logger = logging.getLogger("towline")
 
 RETRY_PAUSE = 0.5
 HUNG_AFTER = 30
@@ -25,7 +23,7 @@ class Supervisor:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._table = SlotTable.open(settings.state_dir, settings.concurrency)
-        self._home = wire.new_id()
+        self._home = ids.new_id()
         self._metrics = Metrics()
         self._relay: Relay | None = None
         self._signals = 0
@@ -35,6 +33,7 @@ class Supervisor:
         self._last_complaint = ""
         # Dead lives whose claims have yet to go back. The first may be from before a container restart.
         self._dead: dict[str, dict[str, Fate]] = {}
+        self._stacks: dict[str, str] = {}
         if self._table.worker:
             self._dead[self._table.worker] = dict.fromkeys(self._table.running(), "crashed")
 
@@ -65,7 +64,7 @@ class Supervisor:
         finally:
             fates = life.end()
         if life.store and life.started:
-            self._dead[life.worker] = fates
+            self._dead[life.worker], self._stacks = fates, life.stacks
             self._retire_dead(life.store)
 
     def _relay_from(self, database: str, store: Store) -> Relay:
@@ -88,7 +87,7 @@ class Supervisor:
     def _retire_dead(self, store: Store) -> bool:
         def retire() -> None:
             for worker, fates in list(self._dead.items()):
-                run_sync(store.workers.retire(worker, fates))
+                run_sync(store.workers.retire(worker, fates, self._stacks))
                 del self._dead[worker]
 
         return self._try(retire)

@@ -18,7 +18,7 @@ from typing import Self
 
 from towline.errors import TowlineError
 
-_HEADER = struct.Struct("d32p")  # when the pump last turned, and the worker's id
+_HEADER = struct.Struct("d40p")  # when the pump last turned, and the worker's id
 _ROW = struct.Struct(
     "dd96p"
 )  # a job's start and deadline on the monotonic clock, and its id; empty when idle

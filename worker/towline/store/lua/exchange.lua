@@ -70,6 +70,7 @@ local function exchange(request)
 
   entries = haul.entries
   return {
+    interrupt = #entries > 0 and redis.call("HGET", keys.signals, "interrupt") or nil,
     now = call.exactly_now(), claimed = table.concat(haul.ids, " "), lineages = haul:lineages(),
     halted = halted_among(request.watched or {}), exhausted = haul.room > 0 and not haul.more, next_due = next_due,
     chores_due = haul.room > 0 and chores.next_due() ~= nil,

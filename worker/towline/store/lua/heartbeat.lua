@@ -10,7 +10,7 @@ local workers = require("workers")
 -- After a gap in which nobody was heard, silence says more about Redis than about any worker.
 local function heard_without_gap_since(longest_gap)
   local pulse = redis.call("HMGET", keys.pulse, "last", "since")
-  local since = pulse[1] and call.now - pulse[1] <= longest_gap and tonumber(pulse[2]) or call.now
+  local since = pulse[1] and math.abs(call.now - pulse[1]) <= longest_gap and tonumber(pulse[2]) or call.now
   redis.call("HSET", keys.pulse, "last", call.now, "since", since)
   return since
 end

@@ -4,7 +4,7 @@ local keys = require("keys")
 local call = require("call")
 local jobs = require("jobs")
 
-local SHOWN_BYTES = 500
+local SHOWN_BYTES = 2500 -- 500 characters of any width, after the job's name
 
 return call.read(function(request)
   local some, entries = redis.call("HRANDFIELD", keys.claims(request.worker), request.most, "WITHVALUES"), {}

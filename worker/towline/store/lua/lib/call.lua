@@ -37,7 +37,7 @@ function call.remember(key, number, ttl, change)
   if last then
     local last_number, answer_at = string.match(last, "^(%d+) ()")
     if last_number == number then return string.sub(last, answer_at) end
-    if tonumber(last_number) > tonumber(number) then return cjson.encode({ outdated = true }) end
+    if tonumber(last_number) > tonumber(number) then error({ err = "TOWLINE_OUTDATED" }) end
   end
   local answer = cjson.encode(change(call.request))
   last = number .. " " .. answer

@@ -31,7 +31,7 @@ function jobs.renew(job, now)
   job.since = now
   return jobs.rewrite(job, {
     tries = false, tried_at = false, crashes = false, unknown_since = false, verdict = false,
-    parked = false, turns = false, only = false,
+    parked = false, turns = false, only = false, stack = false, failed = false, traceback = false,
   })
 end
 

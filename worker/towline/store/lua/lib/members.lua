@@ -28,6 +28,16 @@ function members.enqueue_callbacks(group, role, failure)
   end
 end
 
+-- A retry enqueues the callbacks afresh, so the failures of their last run no longer stand.
+function members.forget_failed_callbacks(group)
+  for _, role in ipairs({ "then", "catch", "finally" }) do
+    for _, template in ipairs(redis.call("LRANGE", keys.callbacks(group.id, role), 0, -1)) do
+      local job = jobs.parse(template)
+      require("failures").forget(job.queue, job.id .. "." .. group.run)
+    end
+  end
+end
+
 function members.catch(group, failure)
   if group.caught then return end
   group.caught = true

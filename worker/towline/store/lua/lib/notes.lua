@@ -5,7 +5,8 @@ local TYPES = {
   delay = "number", at = "number", tries = "number", tried_at = "number", crashes = "number",
   unknown_since = "number", scheduled_at = "number", verdict = "string", role = "string", failure = "string",
   unique = "string", ceiling = "number", locks = "string", parked = "string", turns = "string",
-  only = "string", carried = "string",
+  only = "string", carried = "string", hints = "string", stack = "string", failed = "string",
+  traceback = "string",
 }
 
 -- Returns nil for garbled ones.

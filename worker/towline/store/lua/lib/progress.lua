@@ -26,6 +26,7 @@ function progress.start(group)
   if group.run > 0 then
     group.redoing = redis.call("LLEN", keys.redo(group.id))
     redis.call("DEL", keys.reported(group.id))
+    if group.failed_callbacks > 0 then members.forget_failed_callbacks(group) end
   end
   group.state, group.run, group.started_at = "running", group.run + 1, call.now
   group.failed, group.skipped, group.failed_callbacks, group.reported = 0, 0, 0, 0

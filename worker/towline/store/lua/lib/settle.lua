@@ -49,6 +49,7 @@ function settle.job(job, outcome)
   if (job.notes.locks or job.notes.unique) and kind ~= "unstarted" then require("locks").release(job, FINAL[kind]) end
   if not FINAL[kind] then return send_back(job, outcome) end
 
+  if job.notes.failed then jobs.rewrite(job, { failed = false, traceback = false }) end
   if outcome.amendment then amend(outcome.amendment) end
   if kind == "failed" then failures.keep(job, outcome.failure, outcome.traceback) end
   if job.group ~= "" then members.ended(job, kind, outcome.failure) end

@@ -10,19 +10,22 @@ function workers.is_known(worker) return redis.call("ZSCORE", keys.workers, work
 local function youngest_first(a, b) return a > b end
 
 -- Hands every claim back and forgets the worker. `fate_of(id)` is "crashed", "timed_out", or nil for a job
--- that is not to blame.
-function workers.retire(worker, fate_of)
+-- that is not to blame. `stacks` says where those that timed out had hung.
+function workers.retire(worker, fate_of, stacks)
   local ids = redis.call("HKEYS", keys.claims(worker))
   table.sort(ids, youngest_first) -- each goes in front of the last
   settle.claims(worker, ids, function(_, job)
     local fate = fate_of(job.id)
-    -- With a verdict, only its failure hooks ran. Counting their timeout as a crash bounds how often they do.
-    if fate and job.notes.verdict then fate = "crashed" end
+    if fate == "timed_out" and job.notes.failed then -- it was the failure hooks that ran out of time
+      local traceback = job.notes.traceback and cjson.decode(job.notes.traceback)
+      return { kind = "failed", failure = job.notes.failed, traceback = traceback }
+    end
     return {
       kind = "handed_back",
       notes = {
         crashes = fate == "crashed" and (job.notes.crashes or 0) + 1 or nil,
         verdict = fate == "timed_out" and "Timeout" or nil,
+        stack = stacks[job.id],
       },
     }
   end)
@@ -35,7 +38,7 @@ end
 function workers.reap_one(heard_since)
   for _, worker in ipairs(redis.call("ZRANGEBYSCORE", keys.workers, "-inf", call.now, "LIMIT", 0, 100)) do
     if call.now - heard_since >= cjson.decode(redis.call("GET", keys.worker(worker))).retry_after then
-      return workers.retire(worker, function() return "crashed" end)
+      return workers.retire(worker, function() return "crashed" end, {})
     end
   end
 end

@@ -1,0 +1,23 @@
+"""Ids of jobs, groups, workers and connections. People put them in URLs, so none can be guessed."""
+
+import hashlib
+import os
+import time
+
+_last_microsecond = 0
+
+
+def new_id() -> str:
+    """The time, which keeps jobs that are due together in order, and then 76 random bits.
+
+    They come from the kernel each time. A seed would be shared by the children of a server that forks
+    without Python's hooks, as uWSGI does.
+    """
+    global _last_microsecond
+    _last_microsecond = now = max(time.time_ns() // 1000, _last_microsecond + 1)
+    return f"{now:013x}{os.urandom(10).hex()}"[:32]
+
+
+def member_id(token: str, position: int) -> str:
+    """The same each time, so that a write can resume. It tells nothing of the token or the other members."""
+    return f"{position:06x}{hashlib.blake2s(f'{token}.{position}'.encode(), digest_size=13).hexdigest()}"

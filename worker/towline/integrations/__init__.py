@@ -1,0 +1,1 @@
+"""Libraries that Towline works with once the application has imported them."""
