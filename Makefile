@@ -36,6 +36,7 @@ lint: $(VENV) ## Check style, types and layers
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$$($(BIN)/python -m dev.tools selene) worker/towline/store/lua
 
 format: $(VENV) ## Mend what lint can mend by itself
 	$(BIN)/ruff check --fix-only

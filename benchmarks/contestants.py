@@ -14,8 +14,7 @@ from dev.tools import TOOLS, program, script
 
 PROGRAMS = Path(__file__).parent / "programs"
 PEERS = Path(__file__).parent / "peers"
-CONCURRENCY = "32"
-DEFAULT_CONCURRENCY = "8"
+CONCURRENCY = "{slots}"  # the trial fills it in
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,7 @@ class Contestant:
 
 
 def towline() -> Contestant:
-    return _towline("towline_jobs", CONCURRENCY)
+    return _towline("towline_jobs")
 
 
 @cache
@@ -36,12 +35,12 @@ def towline_uncounted() -> Contestant:
     folder = TOOLS / "peers/towline-uncounted"
     shutil.rmtree(folder, ignore_errors=True)
     counting = "self.tallies.series[claim.queue, claim.job].successes.append(ran_for)"
-    Sabotage("", "worker/slots.py", counting, "pass").copy_product(folder)
+    Sabotage("", "worker/child/slots.py", counting, "pass").copy_product(folder)
     return replace(towline(), env={**towline().env, "PYTHONPATH": str(folder)})
 
 
 def towline_napping() -> Contestant:
-    return _towline("towline_naps", DEFAULT_CONCURRENCY)
+    return _towline("towline_naps")
 
 
 @cache
@@ -91,11 +90,10 @@ def taskiq() -> Contestant:
     )
 
 
-def _towline(module: str, concurrency: str) -> Contestant:
+def _towline(module: str) -> Contestant:
     return Contestant(
         produce=[sys.executable, f"{module}.py"],
-        work=[script("towline"), "worker", f"{module}:app", "--concurrency", concurrency],
-        env={"BENCH_CONCURRENCY": concurrency},
+        work=[script("towline"), "worker", f"{module}:app", "--concurrency", CONCURRENCY],
     )
 
 

@@ -19,6 +19,8 @@ ENQUEUE_CPU = Figure("Redis µs/enqueue")
 DRAIN_RATE = Figure("Drained/s", more_is_better=True)
 DRAIN_TIME = Figure("Drain µs/job")
 DRAIN_CPU = Figure("Redis µs/drained job")
+JOB_CPU = Figure("Redis µs/job, all told")
+GROUPS_RATE = Figure("Groups/s", more_is_better=True)
 WORKERS_FED = Figure("Workers for one Redis", more_is_better=True)
 WORKER_MEMORY = Figure("Worker MiB")
 JOB_SIZE = Figure("Bytes/job")
@@ -76,6 +78,21 @@ def pickup(trial: Trial) -> Readings:
         return {PICKUP_P50: trial.reading("pickup-p50") * 1e3, PICKUP_P99: trial.reading("pickup-p99") * 1e3}
 
 
+def stream(trial: Trial) -> Readings:
+    with trial.working():
+        trial.produce("greet")
+        cpu_before = trial.redis_cpu_seconds()
+        trial.produce("stream")
+        trial.reading("drain-rate")
+        return {JOB_CPU: (trial.redis_cpu_seconds() - cpu_before) * 1e6 / trial.jobs_with_warm_up}
+
+
+def small_groups(trial: Trial) -> Readings:
+    with trial.working():
+        trial.produce("small_groups")
+    return {GROUPS_RATE: trial.reading("group-rate")}
+
+
 def contend(trial: Trial) -> Readings:
     with trial.working():
         trial.produce("contend")
@@ -83,8 +100,9 @@ def contend(trial: Trial) -> Readings:
 
 
 def saturate(trial: Trial) -> Readings:
-    cpu_before = trial.redis_cpu_seconds()
     with trial.working():
+        trial.produce("greet")
+        cpu_before = trial.redis_cpu_seconds()
         trial.produce("saturate")
         microseconds = (trial.redis_cpu_seconds() - cpu_before) * 1e6 / trial.jobs
     rate = trial.reading("drain-rate")

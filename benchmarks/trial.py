@@ -17,7 +17,7 @@ from dev.processes import Process, wait_until
 from dev.servers import Valkey
 
 WARM_UP_SHARE = 0.2
-PATIENCE_SECONDS = 600
+TIMEOUT_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,15 @@ class Entrant:
     scale: float = 1
     """Its number of jobs, as a multiple of the scenario's. Slow peers get fewer, to keep a run short."""
     workers: int = 1
+    slots: int = 32
+    options: tuple[str, ...] = ()
+    """For its workers' command line."""
 
     def __str__(self) -> str:
-        return ", ".join([self.name, *self.variant, *[f"{self.workers} workers"] * (self.workers > 1)])
+        workers = [f"{self.workers} workers"] * (self.workers > 1)
+        return ", ".join(
+            [self.name, *self.variant, *workers, *[f"{self.slots} slots"] * (self.slots != 32), *self.options]
+        )
 
 
 class Trial:
@@ -51,6 +57,7 @@ class Trial:
             "BENCH_JOBS": str(jobs),
             "BENCH_WARM_UP": str(warm_up),
             "BENCH_VARIANT": ",".join(entrant.variant),
+            "BENCH_CONCURRENCY": str(entrant.slots),
             "BENCH_WORKERS": str(entrant.workers),
             # An image has its bytecode. Compiling at each start would cost every worker time and memory.
             "PYTHONDONTWRITEBYTECODE": "",
@@ -64,7 +71,8 @@ class Trial:
             stack.callback(self._workers.clear)
             for number in range(self.entrant.workers):
                 log = self._folder / f"worker-{number}.log"
-                worker = Process(self._contestant.work, log=log, env=self._env, cwd=PROGRAMS)
+                argv = [str(word).format(slots=self.entrant.slots) for word in self._contestant.work]
+                worker = Process([*argv, *self.entrant.options], log=log, env=self._env, cwd=PROGRAMS)
                 self._workers.append(stack.enter_context(worker))
             yield
 
@@ -108,7 +116,7 @@ class Trial:
 
     def _wait(self, check: Callable[[], bool], what: str) -> None:
         wait = self._workers[0].wait_until if self._workers else wait_until
-        wait(check, what, timeout=PATIENCE_SECONDS)
+        wait(check, what, timeout=TIMEOUT_SECONDS)
 
 
 @contextmanager

@@ -11,12 +11,13 @@ from chaos.fleet import Worker, living_descendants
 from chaos.history import Aftermath, Failed
 from chaos.orders import QUEUE, token_of
 from chaos.topologies import Topology
-from tests.runtime.keyspace import Keyspace
+from dev.keyspace import Keyspace
+from towline.admin.check import check
 from towline.store import Store, run_sync
 
 STUCK_AFTER = 30  # seconds in which no job started or ended
 LONGEST_KEPT = 31 * 86400
-EXPIRIES_IN_A_ROW = 3  # A half-written batch is abandoned, then kept as failed, and then purged.
+EXPIRIES_IN_A_ROW = 4  # A half-written batch is abandoned, kept as failed and purged, and its queue pruned.
 
 
 def wind_down(
@@ -28,10 +29,12 @@ def wind_down(
     unfinished = _drain(store, workers, folder)
     groups = run_sync(store.groups.statuses(group_ids))
     failures = _failures(store)
+    miscounts = ["A script has failed."] if run_sync(store.checks.script_has_failed()) else []
+    miscounts += map(str, run_sync(check(store)).findings)
     leaks = _stop_workers(workers, folder)
     topology.uninstall()
     leaks += _lasting_keys(store, topology)
-    return Aftermath(failures, groups, schedules, unfinished, leaks)
+    return Aftermath(failures, groups, schedules, unfinished, leaks, miscounts)
 
 
 def _drain(store: Store, workers: Sequence[Worker], folder: Path) -> list[str]:
@@ -57,7 +60,7 @@ def _under_way(store: Store, workers: Sequence[Worker]) -> list[str]:
 
 def _failures(store: Store) -> dict[str, Failed]:
     failures, wall_clock_ahead = {}, time.time() - time.monotonic()
-    for failed in run_sync(store.failed.newest(QUEUE, sys.maxsize)):
+    for failed in run_sync(store.failed.newest([QUEUE], sys.maxsize)):
         arguments = json.loads(failed.arguments)
         token = token_of(arguments["name"], arguments.get("first", 0))
         failures[token] = Failed(failed.failure.reason, failed.failed_at.timestamp() - wall_clock_ahead)
@@ -77,6 +80,6 @@ def _lasting_keys(store: Store, topology: Topology) -> list[str]:
         keyspace = Keyspace(admin, topology.namespace)
         for _ in range(EXPIRIES_IN_A_ROW):
             keyspace.pass_time(LONGEST_KEPT)
-            while run_sync(store.tidy()):
+            while run_sync(store.maintain()):
                 pass
         return [f"The key {name} would stay for ever" for name in keyspace.lasting()]

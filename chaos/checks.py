@@ -134,6 +134,11 @@ def nothing_leaked(history: History) -> Violations:
     yield from history.aftermath.leaks
 
 
+def counters_match(history: History) -> Violations:
+    """`towline check` finds nothing wrong, and no script has failed."""
+    yield from history.aftermath.miscounts
+
+
 CHECKS: dict[str, Callable[[History], Violations]] = {
     "lost": nothing_lost,
     "uncalled": nothing_uncalled_for,
@@ -145,6 +150,7 @@ CHECKS: dict[str, Callable[[History], Violations]] = {
     "order": order_kept,
     "finished": groups_finished,
     "leaks": nothing_leaked,
+    "recount": counters_match,
 }
 
 

@@ -6,7 +6,7 @@ from enum import IntEnum
 from chaos.history import History
 from chaos.journal import Enqueue
 from chaos.orders import Group, Jobs, Order, jobs_in, tokens_in
-from towline.store.rows import MAX_PART_WEIGHT
+from towline.store.layout import MAX_PART_WEIGHT
 
 
 class Duty(IntEnum):

@@ -13,11 +13,11 @@ from chaos.fleet import Worker, is_alive
 from chaos.history import Effect
 from chaos.orders import QUEUE, RETRY_AFTER
 from chaos.stage import Stage
-from chaos.topologies import MAX_MEMORY, PATIENCE, REPLY_TIMEOUT, Chart, Replicated, Topology
+from chaos.topologies import LONGEST_WAIT, MAX_MEMORY, REPLY_TIMEOUT, Chart, Replicated, Topology
 from dev.processes import Process
 from dev.proxy import Proxy
 from towline.store import run_sync
-from towline.store.address import REPLY_TIMEOUT as DEFAULT_REPLY_TIMEOUT
+from towline.store.connection.address import REPLY_TIMEOUT as DEFAULT_REPLY_TIMEOUT
 
 LOST_SHARE = 0.3
 
@@ -152,7 +152,7 @@ def kill_primary(stage: Stage[Replicated]) -> None:
         pair.primary.kill()
     pair.set_down_after(1)
     _until_promoted(stage)
-    pair.set_down_after(PATIENCE)
+    pair.set_down_after(LONGEST_WAIT)
     pair.replica.argv = [*pair.replica.argv[:2], "--replicaof", "127.0.0.1", str(pair.primary.port)]
     pair.replica.start()
     stage.until(pair.is_in_step, "the old primary to follow the new one")

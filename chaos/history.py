@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from chaos.journal import Enqueue, Run
 from chaos.orders import RETRY_AFTER, Order
-from towline.records import GroupStatus, ScheduleStatus
+from towline.model.records import GroupStatus, ScheduleStatus
 
 SETTLE_SECONDS = 3  # An undisturbed worker has settled a job this long after its end, even on a busy machine.
 
@@ -49,6 +49,7 @@ class Aftermath:
     schedules: Mapping[str, ScheduleStatus] = field(default_factory=dict)
     unfinished: Sequence[str] = ()
     leaks: Sequence[str] = ()
+    miscounts: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from chaos.history import History
 from chaos.injector import inject
 from chaos.orders import Group, order_for
 from chaos.stage import Stage
-from towline.worker.process import adopt_orphans
+from towline.worker.supervisor.process import adopt_orphans
 
 STYLES = ("sync", "async")
 

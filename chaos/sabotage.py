@@ -26,33 +26,43 @@ class Sabotage(NamedTuple):
         (copy / self.file).write_text(self.apply((PACKAGE / self.file).read_text()))
 
 
+LUA = "store/lua"
+
 SABOTAGES = {
     "no-replay-protection": Sabotage(
-        "reruns", "store/lua/lib/call.lua", "keys.sender(ARGV[2])", "keys.sender(ARGV[2] .. call.now)"
+        "reruns", f"{LUA}/core/script.lua", "keys.sender(ARGV[3])", "keys.sender(ARGV[3] .. call.now)"
     ),
     "claims-dropped": Sabotage(
-        "lost", "store/lua/lib/workers.lua", 'kind = "handed_back"', 'kind = "skipped"'
+        "lost",
+        f"{LUA}/worker/workers.lua",
+        '{ kind = "handed_back", headers = { crashes',
+        '{ kind = "skipped", headers = { crashes',
     ),
     "outage-reaps": Sabotage(
-        "reruns", "store/lua/heartbeat.lua", "heard_without_gap_since(2 * request.interval)", "0"
+        "reruns", f"{LUA}/worker/heartbeat.lua", "heard_without_gap_since(2 * request.interval)", "0"
     ),
-    "false-refusal": Sabotage("uncalled", "store/transport.py", "        if in_doubt:", "        if False:"),
+    "false-refusal": Sabotage(
+        "uncalled", "store/connection/transport.py", "        if in_doubt:", "        if False:"
+    ),
     "lock-not-exclusive": Sabotage(
-        "locks", "store/lua/lock.lua", "elseif may_take(job, request.name)", "elseif true"
+        "locks", f"{LUA}/limit/lock.lua", "elseif may_take(job, request.name)", "elseif true"
     ),
     "callback-twice": Sabotage(
         "callbacks",
-        "store/lua/lib/progress.lua",
-        'members.enqueue_callbacks(group, "finally")',
-        'for _ = 1, 2 do members.enqueue_callbacks(group, "finally") end',
+        f"{LUA}/group/progress.lua",
+        'callbacks.enqueue(group, "finally")',
+        'for _ = 1, 2 do callbacks.enqueue(group, "finally") end',
     ),
-    "no-tick-guard": Sabotage("ticks", "store/lua/tick.lua", "schedule.cursor == tick.after and ", ""),
-    "skips-uncounted": Sabotage(
-        "counts", "store/lua/lib/members.lua", "group.offered + group.backlog)", "0)"
+    "no-tick-guard": Sabotage("ticks", f"{LUA}/schedule/tick.lua", "schedule.cursor == tick.after and ", ""),
+    "skips-uncounted": Sabotage("counts", f"{LUA}/group/members.lua", "group.offered + group.backlog)", "0)"),
+    "chain-in-parallel": Sabotage(
+        "order", "model/plans.py", "    parallelism = 1\n", "    parallelism = 2\n"
     ),
-    "chain-in-parallel": Sabotage("order", "plans.py", "    parallelism = 1\n", "    parallelism = 2\n"),
-    "parent-not-told": Sabotage("finished", "store/lua/lib/progress.lua", "  groups.touch(parent)\n", ""),
+    "parent-not-told": Sabotage("finished", f"{LUA}/group/progress.lua", "  groups.touch(parent)\n", ""),
     "worker-key-left": Sabotage(
-        "leaks", "store/lua/lib/workers.lua", '"DEL", keys.worker(worker), ', '"DEL", '
+        "leaks", f"{LUA}/worker/workers.lua", '"DEL", keys.worker(worker), ', '"DEL", '
+    ),
+    "tickets-miscounted": Sabotage(
+        "recount", f"{LUA}/group/lanes.lua", '  queues.count(queue, "tickets", 1)\n', ""
     ),
 }

@@ -11,7 +11,7 @@ import redis
 
 from chaos.fleet import Producer, Worker
 from chaos.history import Effect, Fault
-from chaos.topologies import PATIENCE, Topology
+from chaos.topologies import LONGEST_WAIT, Topology
 from dev.processes import Process, wait_until
 from towline import RedisUnavailable
 
@@ -31,7 +31,7 @@ class Stage(Generic[T_co]):
         self.topology = topology
         self.workers = workers
         self.producers = producers
-        self.store = topology.store(patience=0)  # `until` does the waiting, since it can be aborted
+        self.store = topology.store(timeout=0)  # `until` does the waiting, since it can be aborted
         self.faults: list[Fault] = []
         self.over = threading.Event()
 
@@ -46,7 +46,7 @@ class Stage(Generic[T_co]):
                 return check()
             return None
 
-        return wait_until(check_unless_over, what, timeout=PATIENCE, interval=interval)
+        return wait_until(check_unless_over, what, timeout=LONGEST_WAIT, interval=interval)
 
     def busy_child_of(self, worker: Worker) -> psutil.Process:
         def find() -> psutil.Process | None:
@@ -76,7 +76,7 @@ class Stage(Generic[T_co]):
                 began = time.monotonic()
                 time.sleep(PROBE_INTERVAL)
                 connection.send_command("PING")
-                connection.can_read(timeout=PATIENCE)
+                connection.can_read(timeout=LONGEST_WAIT)
                 connection.read_response()
                 if (now := time.monotonic()) - began > STALL_SECONDS:
                     self.faults.append(Fault("stall", Effect.STALLS, began, now))

@@ -12,13 +12,13 @@ from chaos.orders import QUEUE, SCHEDULES
 from dev.chart import CHART, ManagedValkey, Operator, install
 from dev.processes import wait_until
 from dev.proxy import Proxy
+from dev.resources import external_queue, schedule
 from dev.servers import ApiServer, Sentinel, Valkey
-from tests.manifests.resources import external_queue, schedule
-from tests.operator_tests.harness import Team
-from towline.records import ScheduleStatus
+from dev.team import Team
+from towline.model.records import ScheduleStatus
 from towline.store import Store, run_sync
 
-PATIENCE = 120  # seconds, for anything that should come about by itself
+LONGEST_WAIT = 120  # seconds, for anything that should come about by itself
 MAX_MEMORY = "1gb"
 REPLY_TIMEOUT = 2  # seconds: short enough that one silent connection does not cost a worker its claims
 
@@ -43,8 +43,8 @@ class Topology(ABC):
     def route(self) -> tuple[str, Proxy | None]:
         """A URL for one more client, and the proxy that it leads through."""
 
-    def store(self, patience: float = PATIENCE) -> Store:
-        return Store.open(self.url, self.namespace, blocking=True, patience=patience)
+    def store(self, timeout: float = LONGEST_WAIT) -> Store:
+        return Store.open(self.url, self.namespace, blocking=True, timeout=timeout)
 
     def is_steady(self) -> bool:
         """Whether it is ready for the next fault."""
@@ -78,7 +78,7 @@ class Chart(Topology):
         self._kubectl = api_server.kubectl.within("towline")
         self._team = Team(api_server, folder)
         self._team.apply(external_queue(QUEUE))
-        self._team.kubectl("wait", "--for=condition=Ready", f"queue/{QUEUE}", f"--timeout={PATIENCE}s")
+        self._team.kubectl("wait", "--for=condition=Ready", f"queue/{QUEUE}", f"--timeout={LONGEST_WAIT}s")
         self._secret_url: str = self._team.environment()["TOWLINE_URL"]
         self.url, self.namespace = self._url_at(self.valkey.port), self._team.namespace
         for name in SCHEDULES:
@@ -103,7 +103,7 @@ class Chart(Topology):
             self._team.edit(f"schedule/{name}", suspend=True)
         for name in SCHEDULES:
             suspended = '--for=jsonpath={.status.conditions[?(@.type=="Ready")].reason}=Suspended'
-            self._team.kubectl("wait", suspended, f"schedule/{name}", f"--timeout={PATIENCE}s")
+            self._team.kubectl("wait", suspended, f"schedule/{name}", f"--timeout={LONGEST_WAIT}s")
         statuses = run_sync(self.store().schedules.statuses(list(ids.values())))
         return {name: statuses[uid] for name, uid in ids.items()}
 
@@ -116,7 +116,7 @@ class Chart(Topology):
 
         self._team.kubectl("delete", "towline", "--all")
         with suppress(TimeoutError):  # Then their keys show as leaks.
-            wait_until(is_forgotten, "the operator to clean up", timeout=PATIENCE)
+            wait_until(is_forgotten, "the operator to clean up", timeout=LONGEST_WAIT)
         for operator in self.operators:
             operator.kill()
 
@@ -139,10 +139,12 @@ class Replicated(Topology):
         self.replica = running.enter_context(Valkey(folder / "second", **settings))
         with redis.from_url(self.replica.url) as replica:
             replica.replicaof("127.0.0.1", self.primary.port)
-        wait_until(self.is_in_step, "the replica", timeout=PATIENCE)
+        wait_until(self.is_in_step, "the replica", timeout=LONGEST_WAIT)
         self.sentinel = running.enter_context(Sentinel(folder / "sentinel", self.primary))
         self.url = self.sentinel.url
-        self.set_down_after(PATIENCE)  # A busy machine must not cause a failover that no fault accounts for.
+        self.set_down_after(
+            LONGEST_WAIT
+        )  # A busy machine must not cause a failover that no fault accounts for.
 
     def admin(self) -> redis.Redis:
         return redis.Redis("127.0.0.1", self.primary.port)

@@ -23,6 +23,7 @@ PINS = {
     "postgres": ("postgresql", "18.6"),
     "prometheus": ("prometheus", "2.34.0"),
     "redis-server": ("redis-server", "8.8.0"),
+    "selene": ("selene", "0.29.0"),
     "valkey-server": ("valkey-server", "9.1.0"),
 }
 
@@ -51,3 +52,7 @@ def script(name: str) -> Path:
 async def install(spec: str, prefix: Path) -> None:
     records = await rattler.solve(["conda-forge"], [spec], virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, prefix, show_progress=False)
+
+
+if __name__ == "__main__":
+    print(program(sys.argv[1]))

@@ -200,7 +200,11 @@ def test_each_tick_runs_once(seconds, expected):
 
 
 def test_what_is_left_over_fails():
-    assert failing([], {}, unfinished=["a batch"], leaks=["a key"]) == {"finished", "leaks"}
+    assert failing([], {}, unfinished=["a batch"], leaks=["a key"], miscounts=["a count"]) == {
+        "finished",
+        "leaks",
+        "recount",
+    }
 
 
 def test_a_journal_reads_back_with_the_run_that_never_ended(tmp_path, monkeypatch):

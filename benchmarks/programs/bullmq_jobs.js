@@ -1,4 +1,4 @@
-// BullMQ on Node: the producers `fill` and `batch`, and the worker, `work CONCURRENCY`.
+// BullMQ on Node: its producers, and the worker, `work CONCURRENCY`.
 
 const { FlowProducer, Queue, Worker } = require("bullmq");
 const harness = require("./harness.js");
@@ -9,7 +9,9 @@ const queueName = "default";
 const text = harness.VARIANT.includes("100 KB") ? "x".repeat(100_000) : undefined;
 const BULK = text ? 50 : 1000;
 
-const noop = (number) => ({ name: "noop", data: { value: text ?? number } });
+const failsOnce = harness.VARIANT.includes("failing once");
+
+const noop = (number) => ({ name: "noop", data: { value: text ?? number }, ...(failsOnce && { opts: { attempts: 2 } }) });
 
 async function fill() {
   const queue = new Queue(queueName, { connection });
@@ -31,10 +33,24 @@ async function batch() {
   await flows.close();
 }
 
+async function small_groups() {
+  const flows = new FlowProducer({ connection });
+  const step = (number, children) => ({ ...noop(number), queueName, children });
+  const members = (number) =>
+    harness.VARIANT.includes("chains") ? [step(number, [step(number)])] : [step(0), step(1), step(2)];
+  const send = (number) => flows.add({ name: "endGroup", queueName, children: members(number) });
+  await harness.timeGroup((count) => harness.fromTasks(send, count));
+  await flows.close();
+}
+
 function work(concurrency) {
-  const run = async (job) => (job.name === "callback" ? harness.callBack() : harness.tick());
+  const jobs = { noop: harness.tick, callback: harness.callBack, endGroup: harness.endGroup };
+  const run = async (job) => {
+    if (failsOnce && job.attemptsMade === 0) throw new Error("The supplier is down.");
+    jobs[job.name]();
+  };
   new Worker(queueName, run, { connection, concurrency: Number(concurrency), removeOnComplete: { count: 0 } });
 }
 
 const [command, ...args] = process.argv.slice(2);
-({ fill, batch, work })[command](...args);
+({ fill, batch, small_groups, work })[command](...args);

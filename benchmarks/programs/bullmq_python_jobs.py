@@ -24,8 +24,8 @@ def options(number: int) -> dict[str, object]:
 
 async def enqueue(queue: Queue, numbers: range) -> None:
     if "add" in VARIANT:
-        for number in numbers:
-            await queue.add("noop", {"value": number}, options(number))
+        tasks = harness.TASKS if "64 tasks" in VARIANT else 1
+        await harness.from_tasks(lambda n: queue.add("noop", {"value": n}, options(n)), numbers, tasks)
         return
     for first in range(0, len(numbers), BULK):
         part = numbers[first : first + BULK]

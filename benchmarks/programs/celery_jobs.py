@@ -20,6 +20,21 @@ def callback() -> None:
     harness.call_back()
 
 
+@app.task(name="end_group", ignore_result=True)
+def end_group() -> None:
+    harness.end_group()
+
+
+def small_groups() -> None:
+    def submit(number: int) -> None:
+        if "chains" in harness.VARIANT:
+            celery.chain(noop.si(number), noop.si(number), end_group.si()).delay()
+        else:
+            celery.chord(map(noop.si, range(3)), end_group.si()).delay()
+
+    harness.time_group(lambda count: list(map(submit, range(count))))
+
+
 def batch() -> None:
     harness.time_group(lambda size: celery.chord(map(noop.si, range(size)), callback.si()).delay())
 
@@ -29,5 +44,5 @@ def chain() -> None:
 
 
 if __name__ == "__main__":
-    harness.main(batch, chain)
+    harness.main(batch, chain, small_groups)
     os._exit(0)  # At a normal exit, each unread result of the chord prints a traceback.

@@ -13,6 +13,9 @@ def noop(value: int) -> None:
 
 
 def enqueue(numbers: range) -> None:
+    if "16 threads" in harness.VARIANT:
+        harness.from_threads(noop.send, numbers)
+        return
     for number in numbers:
         noop.send(number)
 

@@ -7,6 +7,7 @@ const { setTimeout: sleep } = require("node:timers/promises");
 const JOBS = Number(process.env.BENCH_JOBS);
 const WARM_UP = Number(process.env.BENCH_WARM_UP);
 const VARIANT = process.env.BENCH_VARIANT.split(",");
+const TASKS = 64;
 const POLL_MILLISECONDS = 10;
 
 const now = () => Number(process.hrtime.bigint()) / 1e9;
@@ -24,6 +25,20 @@ function tick() {
   } else if (ticks === WARM_UP + JOBS) {
     report("drain-rate", JOBS / (now() - warmAt));
   }
+}
+
+let groups = 0;
+
+function endGroup() {
+  groups += 1;
+  if (groups === WARM_UP || groups === WARM_UP + JOBS) callBack();
+}
+
+async function fromTasks(send, count) {
+  const sendEach = async (first) => {
+    for (let number = first; number < count; number += TASKS) await send(number);
+  };
+  await Promise.all(Array.from({ length: TASKS }, (_, first) => sendEach(first)));
 }
 
 async function timeEnqueue(enqueue) {
@@ -51,4 +66,4 @@ async function waitForCallback() {
   return Number(calledAt);
 }
 
-module.exports = { VARIANT, callBack, tick, timeEnqueue, timeGroup };
+module.exports = { VARIANT, callBack, endGroup, fromTasks, tick, timeEnqueue, timeGroup };

@@ -3,12 +3,14 @@
 harness.js does the same on Node. The monotonic clock is the machine's, so processes can compare its readings.
 """
 
+import asyncio
 import itertools
 import os
 import statistics
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 URL = os.environ["BENCH_URL"]
@@ -21,8 +23,11 @@ DELAY_SECONDS = 1 if "delayed" in VARIANT else 0
 # Long enough for a worker to settle its last job and block again.
 IDLE_SECONDS = 0.02
 POLL_SECONDS = 0.01
+STREAM_SECONDS = 0.002
+TASKS, THREADS = 64, 16
 
 _ticks = itertools.count(1)  # Unlike `+= 1`, safe among threads.
+_groups = itertools.count(1)
 _warm_at: list[float] = []
 _pickups: list[float] = []
 
@@ -47,6 +52,12 @@ def tick() -> None:
 def call_back() -> None:
     """In the worker: tell the producer when this job ran."""
     report("called-back", time.monotonic())
+
+
+def end_group() -> None:
+    """In the worker: count a group, and tell the producer of the warm-up's last and the trial's last."""
+    if next(_groups) in (WARM_UP, WARM_UP + JOBS):
+        call_back()
 
 
 def pick_up(sent_at: float) -> None:
@@ -75,13 +86,40 @@ def time_group(submit: Callable[[int], object]) -> None:
     report("group-rate", JOBS / (_wait_for_callback() - started))
 
 
-def trickle(send_callback: Callable[[], object], send_timed: Callable[[], object]) -> None:
-    """Send jobs to an idle worker, once it has shown that it is up."""
+def greet(send_callback: Callable[[], object]) -> None:
+    """Wait until a worker is up."""
     send_callback()
     _wait_for_callback()
+
+
+def trickle(send_callback: Callable[[], object], send_timed: Callable[[], object]) -> None:
+    """Send jobs to an idle worker."""
+    greet(send_callback)
     for _ in range(WARM_UP + JOBS):
         time.sleep(IDLE_SECONDS)
         send_timed()
+
+
+def stream(send: Callable[[int], object]) -> None:
+    started = time.monotonic()
+    for number in range(WARM_UP + JOBS):
+        time.sleep(max(0, started + number * STREAM_SECONDS - time.monotonic()))
+        send(number)
+
+
+async def from_tasks(send: Callable[[int], Awaitable[object]], numbers: range, tasks: int = TASKS) -> None:
+    """Each task waits for one answer before it sends again, as a request's handler does."""
+
+    async def send_each(share: range) -> None:
+        for number in share:
+            await send(number)
+
+    await asyncio.gather(*(send_each(numbers[first::tasks]) for first in range(tasks)))
+
+
+def from_threads(send: Callable[[int], object], numbers: range) -> None:
+    with ThreadPoolExecutor(THREADS) as threads:
+        list(threads.map(lambda first: list(map(send, numbers[first::THREADS])), range(THREADS)))
 
 
 def _wait_for_callback() -> float:

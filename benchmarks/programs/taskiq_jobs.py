@@ -2,11 +2,19 @@
 
 import asyncio
 import time
+from typing import Annotated
 
 import harness
 import uvloop
 from payloads import Payload, payload
-from taskiq import TaskiqMessage, TaskiqMiddleware, TaskiqResult
+from taskiq import (
+    Context,
+    SimpleRetryMiddleware,
+    TaskiqDepends,
+    TaskiqMessage,
+    TaskiqMiddleware,
+    TaskiqResult,
+)
 from taskiq_redis import RedisStreamBroker
 
 broker = RedisStreamBroker(harness.URL)
@@ -23,6 +31,8 @@ class DoNothing(TaskiqMiddleware):
 
 if "middleware" in harness.VARIANT:
     broker.add_middlewares(DoNothing())
+if "failing once" in harness.VARIANT:
+    broker.add_middlewares(SimpleRetryMiddleware())
 
 
 @broker.task(task_name="noop")
@@ -40,9 +50,17 @@ async def callback() -> None:
     harness.call_back()
 
 
+@broker.task(task_name="fail_once", retry_on_error=True, max_retries=2)
+async def fail_once(value: Payload, context: Annotated[Context, TaskiqDepends()]) -> None:
+    if not context.message.labels.get("_retries"):
+        raise ConnectionError("The supplier is down.")
+    harness.tick()
+
+
 async def enqueue(numbers: range) -> None:
-    for number in numbers:
-        await noop.kiq(payload(number))
+    task = fail_once if "failing once" in harness.VARIANT else noop
+    tasks = harness.TASKS if "64 tasks" in harness.VARIANT else 1
+    await harness.from_tasks(lambda number: task.kiq(payload(number)), numbers, tasks)
 
 
 async def send_timed() -> None:
@@ -53,6 +71,14 @@ def fill() -> None:
     harness.time_enqueue(lambda numbers: runner.run(enqueue(numbers)))
 
 
+def greet() -> None:
+    harness.greet(lambda: runner.run(callback.kiq()))
+
+
+def stream() -> None:
+    harness.stream(lambda number: runner.run(noop.kiq(number)))
+
+
 def trickle() -> None:
     harness.trickle(lambda: runner.run(callback.kiq()), lambda: runner.run(send_timed()))
 
@@ -60,5 +86,5 @@ def trickle() -> None:
 if __name__ == "__main__":
     with runner:
         runner.run(broker.startup())
-        harness.main(fill, trickle)
+        harness.main(fill, greet, stream, trickle)
         runner.run(broker.shutdown())

@@ -38,12 +38,20 @@ async def async_timed(sent_at: float) -> None:
     harness.pick_up(sent_at)
 
 
+def fail_once(value: Payload) -> None:
+    if towline.current().attempt == 1:
+        raise ConnectionError("The supplier is down.")
+    harness.tick()
+
+
 noop = app.job(
+    tries=2,
     middleware=[do_nothing] if "middleware" in VARIANT else [],
     unique="{value}" if "unique" in VARIANT else False,
-)(async_noop if IS_ASYNC else sync_noop)
+)(fail_once if "failing once" in VARIANT else async_noop if IS_ASYNC else sync_noop)
 timed = app.job(async_timed if IS_ASYNC else sync_timed)
 callback = app.job(harness.call_back)
+end_group = app.job(harness.end_group)
 
 
 def calls(numbers: range) -> Iterator[towline.Call]:
@@ -55,17 +63,15 @@ def enqueue(numbers: range) -> None:
     if "in a batch" in VARIANT:
         app.enqueue(towline.Batch(calls(numbers)))
     elif "aenqueue" in VARIANT:
-        runner.run(aenqueue_each(numbers))
+        tasks = harness.TASKS if "64 tasks" in VARIANT else 1
+        runner.run(harness.from_tasks(lambda number: noop.aenqueue(payload(number)), numbers, tasks))
+    elif "16 threads" in VARIANT:
+        harness.from_threads(noop.enqueue, numbers)
     elif "enqueue" in VARIANT:
         for number in numbers:
             noop.enqueue(payload(number))
     else:
         app.enqueue_many(calls(numbers))
-
-
-async def aenqueue_each(numbers: range) -> None:
-    for number in numbers:
-        await noop.aenqueue(payload(number))
 
 
 def send_timed() -> None:
@@ -90,10 +96,29 @@ def chain() -> None:
     harness.time_group(lambda size: app.enqueue(towline.Chain(*calls(range(size - 1)), callback.bind())))
 
 
+def small_groups() -> None:
+    def plan(number: int) -> towline.Batch | towline.Chain:
+        if "chains" in VARIANT:
+            return towline.Chain(noop.bind(number), noop.bind(number), end_group.bind())
+        return towline.Batch(calls(range(3)), then=end_group.bind())
+
+    harness.time_group(
+        lambda count: runner.run(harness.from_tasks(lambda n: app.aenqueue(plan(n)), range(count)))
+    )
+
+
+def greet() -> None:
+    harness.greet(callback.enqueue)
+
+
+def stream() -> None:
+    harness.stream(noop.enqueue)
+
+
 def trickle() -> None:
     harness.trickle(callback.enqueue, send_timed)
 
 
 if __name__ == "__main__":
     with runner:
-        harness.main(fill, batch, chain, trickle)
+        harness.main(fill, batch, chain, small_groups, greet, stream, trickle)

@@ -10,7 +10,7 @@ import redis
 from harness import FOLDER, JOBS, VARIANT, report
 
 import towline
-from towline.handles import BatchHandle
+from towline.client.groups import BatchHandle
 from towline.middleware import WithoutOverlapping
 from towline.store import Store, run_sync
 
@@ -36,6 +36,10 @@ def nap(seconds: float) -> None:
     os.write(journal, f"{started} {time.monotonic()}\n".encode())
 
 
+@app.job
+def no_op() -> None: ...
+
+
 def read_naps(at_least: int) -> list[tuple[float, ...]]:
     """The start and end of each nap so far, in order."""
     while (text := (FOLDER / "journal").read_text()).count("\n") < at_least:
@@ -57,6 +61,13 @@ def run_naps(seconds: float) -> tuple[float, list[tuple[float, ...]]]:
     app.enqueue_many(nap.bind(seconds) for _ in range(JOBS))
     naps = read_naps(JOBS)
     return max(end for _, end in naps) - started, naps
+
+
+def greet() -> None:
+    """Has Redis load the scripts, which is no part of the cost of a job."""
+    wait_for_workers()
+    no_op.enqueue()
+    time.sleep(SLOW_SECONDS)
 
 
 def contend() -> None:
@@ -120,4 +131,4 @@ def cancel() -> None:
 
 
 if __name__ == "__main__":
-    harness.main(contend, saturate, cancel)
+    harness.main(greet, contend, saturate, cancel)

@@ -15,11 +15,11 @@ from rich.console import Console
 from benchmarks import tables
 from dev.servers import Valkey
 from dev.tools import script
-from towline.claims import Claim
 from towline.execution import policy
-from towline.plans import Call
-from towline.records import WorkerInfo
-from towline.store import Offer, Store, run_sync
+from towline.model.claims import Claim
+from towline.model.plans import Call
+from towline.model.records import WorkerInfo
+from towline.store import FetchRequest, Store, run_sync
 
 TITLE = "The command line"
 
@@ -98,13 +98,13 @@ def report_failed_jobs(console: Console, folder: Path, url: str, quick: bool) ->
 
 def fail_jobs(store: Store, names: Sequence[str]) -> None:
     """Speaks for a worker whose every job fails, hundreds in the same millisecond."""
-    run_sync(store.queues.enqueue([Call(name) for name in names]))
+    run_sync(store.intake.enqueue([Call(name) for name in names]))
     run_sync(store.workers.heartbeat("failing", WorkerInfo("pod"), retry_after=600, joining=True))
     claims: list[Claim] = []
     for number in itertools.count(1):
         outcomes = [(claim, policy.fail(claim, "pod", "Failed", "It is meant to.")) for claim in claims]
-        offer = Offer("failing", number, outcomes=outcomes, wanted=500)
-        if not (claims := run_sync(store.workers.exchange(offer)).claims):
+        offer = FetchRequest("failing", number, outcomes=outcomes, wanted=500)
+        if not (claims := run_sync(store.fetches.fetch(offer)).claims):
             break
     run_sync(store.workers.retire("failing", {}))
 

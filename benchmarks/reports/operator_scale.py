@@ -32,7 +32,7 @@ from benchmarks import tables
 from dev.chart import ManagedValkey, Operator, api_writes, install
 from dev.processes import wait_until
 from dev.servers import ApiServer
-from towline.plans import Call, Route
+from towline.model.plans import Call, Route
 from towline.store import Store
 from towline_operator.cluster import BATCHES, DEPLOYMENTS, QUEUES, SCHEDULES
 from towline_operator.desired.secret import with_credentials
@@ -49,7 +49,7 @@ Resource = tuple[Kind, Json]
 
 
 @dataclass(frozen=True)
-class Site:
+class Testbed:
     """A real API server and Valkey, with no operator yet."""
 
     folder: Path
@@ -77,14 +77,14 @@ class Site:
 
 
 @contextmanager
-def local_site() -> Iterator[Site]:
+def local_testbed() -> Iterator[Testbed]:
     with TemporaryDirectory(prefix="towline-bench-") as temporary:
         folder = Path(temporary)
         with (
             ApiServer(folder) as api_server,
             ManagedValkey(folder, appendonly="yes", appendfsync="always") as valkey,
         ):
-            yield Site(folder, api_server, valkey, install(api_server))
+            yield Testbed(folder, api_server, valkey, install(api_server))
 
 
 def resource(kind: Kind, namespace: str, name: str, **spec: object) -> Resource:
@@ -103,13 +103,13 @@ class Figures:
 
 def run(console: Console, quick: bool) -> None:
     sizes, figures = QUICK_SIZES if quick else SIZES, []
-    with local_site() as site, site.operator() as operator:
+    with local_testbed() as testbed, testbed.operator() as operator:
         for namespace in NAMESPACES:
-            site.api_server.kubectl("create", "namespace", namespace)
+            testbed.api_server.kubectl("create", "namespace", namespace)
         for start, size in zip((0, *sizes), sizes, strict=False):
-            site.create(resources(range(start // 5, size // 5)))
-            await_statuses(site, size)
-            figures.append(measure(site, operator, QUICK_QUIET_SECONDS if quick else QUIET_SECONDS))
+            testbed.create(resources(range(start // 5, size // 5)))
+            await_statuses(testbed, size)
+            figures.append(measure(testbed, operator, QUICK_QUIET_SECONDS if quick else QUIET_SECONDS))
 
     headings = "Resources", "Restart, s", "Reconciling, s", "Memory, MiB", "Idle CPU, %", "Writes", "Wake, s"
     table = tables.markdown_table([], headings)
@@ -152,20 +152,20 @@ def resources(numbers: range) -> Iterator[Resource]:
             )
 
 
-def await_statuses(site: Site, size: int) -> None:
+def await_statuses(testbed: Testbed, size: int) -> None:
     def is_quiet() -> bool:
-        before = site.writes()
+        before = testbed.writes()
         time.sleep(2)
-        return site.writes() == before
+        return testbed.writes() == before
 
     wait_until(is_quiet, "the operator to stop writing", timeout=900)
-    table = site.api_server.kubectl("get", "queues,batches,schedules", "--all-namespaces", "--no-headers")
+    table = testbed.api_server.kubectl("get", "queues,batches,schedules", "--all-namespaces", "--no-headers")
     settled = len(re.findall(r"\b(ScaledToZero|WorkersStarting|Running|Complete|Scheduled)\b", table))
     if settled != size:
         raise RuntimeError(f"Only {settled} of {size} resources have the status that they should.")
 
 
-def measure(site: Site, operator: Operator, quiet_seconds: float) -> Figures:
+def measure(testbed: Testbed, operator: Operator, quiet_seconds: float) -> Figures:
     def caught_up() -> list[str]:
         return re.findall(r"Caught up with every resource in ([\d.]+) s", operator.log.read_text())
 
@@ -177,10 +177,10 @@ def measure(site: Site, operator: Operator, quiet_seconds: float) -> Figures:
     restart = time.monotonic() - started
 
     time.sleep(2)  # The first poll of each namespace wakes its resources once more.
-    process, before = psutil.Process(operator.pid), site.writes()
+    process, before = psutil.Process(operator.pid), testbed.writes()
     cpu_percent = process.cpu_percent(quiet_seconds)
-    writes = site.writes() - before
-    wakes = asyncio.run(time_wakes(site))
+    writes = testbed.writes() - before
+    wakes = asyncio.run(time_wakes(testbed))
     return Figures(
         restart, float(reconciling), max(first_peak, peak_mebibytes(operator)), writes, cpu_percent, wakes
     )
@@ -191,8 +191,8 @@ def peak_mebibytes(operator: Operator) -> float:
     return int(re.findall(r"VmHWM:\s+(\d+) kB", status)[0]) / 1024
 
 
-async def time_wakes(site: Site) -> list[float]:
-    async with aclosing(await Kube.connect(str(site.api_server.kubeconfig))) as kube:
+async def time_wakes(testbed: Testbed) -> list[float]:
+    async with aclosing(await Kube.connect(str(testbed.api_server.kubeconfig))) as kube:
 
         async def time_wake(namespace: str, delay: float) -> float:
             pools = [it async for page in kube.pages(DEPLOYMENTS, namespace) for it in page.items]
@@ -200,7 +200,7 @@ async def time_wakes(site: Site) -> list[float]:
             await asyncio.sleep(random.random() * 0.3)  # Or each trial would keep step with the operator.
             due = time.monotonic() + delay
             route = Route(name.removesuffix("-workers"), delay=delay or None)
-            await site.store(namespace).queues.enqueue([Call("noop", route=route)])
+            await testbed.store(namespace).intake.enqueue([Call("noop", route=route)])
             await asyncio.sleep(delay)
             while not (await kube.get(DEPLOYMENTS, namespace, name) or {})["spec"]["replicas"]:
                 await asyncio.sleep(0.02)

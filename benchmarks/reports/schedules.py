@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from rich.console import Console
 
 from benchmarks import tables
-from benchmarks.reports.operator_scale import Site, local_site, resource
+from benchmarks.reports.operator_scale import Testbed, local_testbed, resource
 from dev.chart import Operator
 from dev.processes import wait_until
 from towline.store import run_sync
@@ -34,9 +34,9 @@ MOST_LATE_SECONDS, MOST_STOP_SECONDS, MOST_KILL_SECONDS = 1, 2, 12
 def run(console: Console, quick: bool) -> None:
     sizes, rounds = (QUICK_SIZES, 1) if quick else (SIZES, ROUNDS)
     rows = []
-    with local_site() as site, site.operator() as leader:
+    with local_testbed() as testbed, testbed.operator() as leader:
         wait_until(leader.terms, "a leader")
-        with site.operator() as standby:
+        with testbed.operator() as standby:
             for name, fault, bound in (
                 ("Takeover after a clean stop", Operator.stop, MOST_STOP_SECONDS),
                 ("Takeover after SIGKILL", Operator.kill, MOST_KILL_SECONDS),
@@ -47,10 +47,10 @@ def run(console: Console, quick: bool) -> None:
                     leader, standby = standby, leader
                 rows.append((name, samples, bound))
 
-            site.create([resource(QUEUES, NAMESPACE, QUEUE)])
+            testbed.create([resource(QUEUES, NAMESPACE, QUEUE)])
             for start, size in zip((0, *sizes), sizes, strict=False):
-                add_schedules(site, range(start, size))
-                samples = [time_ticks(site, size) for _ in range(rounds)]
+                add_schedules(testbed, range(start, size))
+                samples = [time_ticks(testbed, size) for _ in range(rounds)]
                 rows.append((f"Last of {size:,} ticks enqueued", samples, MOST_LATE_SECONDS))
 
     table = tables.markdown_table([""], ["Seconds", "Target for the slowest", "Verdict"])
@@ -71,20 +71,20 @@ def time_takeover(leader: Operator, standby: Operator, fault: Callable[[Operator
     return seconds
 
 
-def add_schedules(site: Site, numbers: range) -> None:
+def add_schedules(testbed: Testbed, numbers: range) -> None:
     spec = {
         "queue": QUEUE,
         "everySeconds": PERIOD_SECONDS,
         "withoutOverlapping": False,
         "run": {"job": "report"},
     }
-    site.create(resource(SCHEDULES, NAMESPACE, f"report-{number}", **spec) for number in numbers)
-    schedules = site.store(NAMESPACE, blocking=True).schedules
+    testbed.create(resource(SCHEDULES, NAMESPACE, f"report-{number}", **spec) for number in numbers)
+    schedules = testbed.store(NAMESPACE, blocking=True).schedules
     wait_until(lambda: len(run_sync(schedules.owners())) == numbers.stop, "Redis to have them", interval=0.5)
 
 
-def time_ticks(site: Site, size: int) -> float:
-    queues = site.store(NAMESPACE, blocking=True).queues
+def time_ticks(testbed: Testbed, size: int) -> float:
+    queues = testbed.store(NAMESPACE, blocking=True).queues
 
     def length() -> int:
         return run_sync(queues.statuses([QUEUE]))[QUEUE].runnable

@@ -1,6 +1,7 @@
 """One worker and a full queue, or an empty one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from benchmarks import measures
 from benchmarks.measures import (
@@ -8,6 +9,7 @@ from benchmarks.measures import (
     DRAIN_RATE,
     ENQUEUE_CPU,
     ENQUEUE_RATE,
+    JOB_CPU,
     PICKUP_P50,
     PICKUP_P99,
     WORKERS_FED,
@@ -46,7 +48,8 @@ SCENARIOS = {
         jobs=100_000,
         figures=[DRAIN_RATE, DRAIN_CPU, ENQUEUE_CPU, WORKERS_FED],
         targets=[
-            Target(DRAIN_RATE, PLAIN, [BULLMQ], 3),
+            Target(DRAIN_RATE, [towline("def")], [BULLMQ], 5),
+            Target(DRAIN_RATE, [towline("async def")], [BULLMQ], 3),
             Target(DRAIN_RATE, PLAIN, [TASKIQ], 10),
             Target(DRAIN_CPU, PLAIN, [TASKIQ], 1 / 3),
             Target(DRAIN_RATE, towline_both_ways("in a batch"), [BULLMQ]),
@@ -67,7 +70,53 @@ SCENARIOS = {
         measure=measures.enqueue_and_drain,
         jobs=2_000,
         figures=RATES,
-        targets=both_rates([towline("100 KB")], bullmq("100 KB"), taskiq("100 KB")),
+        targets=[
+            Target(ENQUEUE_RATE, [towline("100 KB")], [bullmq("100 KB"), taskiq("100 KB")]),
+            *(
+                Target(
+                    DRAIN_RATE,
+                    [replace(towline("100 KB"), slots=slots)],
+                    [replace(taskiq("100 KB"), slots=slots)],
+                    2,
+                )
+                for slots in (8, 32)
+            ),
+        ],
+    ),
+    "strict": Scenario(
+        title="A worker that claims only into a free slot",
+        measure=measures.enqueue_and_drain,
+        jobs=50_000,
+        figures=[DRAIN_RATE, DRAIN_CPU],
+        targets=[
+            Target(
+                DRAIN_RATE,
+                [replace(each, options=("--window-strategy=Strict",)) for each in PLAIN],
+                [bullmq()],
+                1.5,
+            )
+        ],
+    ),
+    "retries": Scenario(
+        title="Jobs that fail once and then succeed",
+        measure=measures.enqueue_and_drain,
+        jobs=20_000,
+        figures=[DRAIN_RATE, DRAIN_CPU],
+        targets=[
+            Target(
+                DRAIN_RATE,
+                [towline("failing once")],
+                [bullmq("failing once"), taskiq("failing once", scale=0.1)],
+                2,
+            )
+        ],
+    ),
+    "stream": Scenario(
+        title="One job every 2 ms",
+        measure=measures.stream,
+        jobs=2_000,
+        figures=[JOB_CPU],
+        targets=[Target(JOB_CPU, PLAIN, [taskiq()], 1)],
     ),
     "models": Scenario(
         title="A pydantic model as the argument",

@@ -22,4 +22,19 @@ SCENARIOS = {
         figures=[ENQUEUE_RATE, ENQUEUE_CPU],
         targets=[Target(ENQUEUE_RATE, [towline("enqueue"), towline("aenqueue")], ACKNOWLEDGING_PEERS, 1)],
     ),
+    "concurrent-enqueue": Scenario(
+        title="Enqueues from the tasks or threads of one process",
+        measure=measures.enqueue,
+        jobs=20_000,
+        figures=[ENQUEUE_RATE, ENQUEUE_CPU],
+        targets=[
+            Target(
+                ENQUEUE_RATE,
+                [towline("aenqueue", "64 tasks")],
+                [bullmq_python("add", "64 tasks"), taskiq("64 tasks")],
+                3,
+            ),
+            Target(ENQUEUE_RATE, [towline("16 threads")], [dramatiq("16 threads")], 3),
+        ],
+    ),
 }

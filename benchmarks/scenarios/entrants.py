@@ -17,7 +17,7 @@ def towline_uncounted() -> Entrant:
 
 
 def towline_napping(*variant: str, scale: float = 1, workers: int = 1) -> Entrant:
-    return Entrant("Towline", contestants.towline_napping, variant, scale, workers)
+    return Entrant("Towline", contestants.towline_napping, variant, scale, workers, slots=8)
 
 
 def bullmq(*variant: str, scale: float = 1) -> Entrant:
@@ -28,8 +28,8 @@ def bullmq_python(*variant: str, scale: float = 1) -> Entrant:
     return Entrant("BullMQ for Python", contestants.bullmq_python, variant, scale)
 
 
-def celery(*variant: str) -> Entrant:
-    return Entrant("Celery", contestants.celery, variant)
+def celery(*variant: str, scale: float = 1) -> Entrant:
+    return Entrant("Celery", contestants.celery, variant, scale)
 
 
 def dramatiq(*variant: str) -> Entrant:

@@ -13,7 +13,10 @@ SCENARIOS = {
         measure=measures.enqueue,
         jobs=20_000,
         figures=[JOB_SIZE],
-        targets=[Target(JOB_SIZE, [towline()], [peer]) for peer in PEERS],
+        targets=[
+            Target(JOB_SIZE, [towline()], bound=110),
+            *(Target(JOB_SIZE, [towline()], [peer]) for peer in PEERS),
+        ],
     ),
     "idle-memory": Scenario(
         title="Resident memory of an idle worker, all its processes",

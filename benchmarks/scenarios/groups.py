@@ -1,9 +1,16 @@
 """Batches, chains and locks."""
 
 from benchmarks import measures
-from benchmarks.measures import CANCEL_FINISHED, CANCEL_HELD, GROUP_RATE, LOCK_STRETCH, LONGEST_CALLS
+from benchmarks.measures import (
+    CANCEL_FINISHED,
+    CANCEL_HELD,
+    GROUP_RATE,
+    GROUPS_RATE,
+    LOCK_STRETCH,
+    LONGEST_CALLS,
+)
 from benchmarks.scenario import Scenario, Target
-from benchmarks.scenarios.entrants import bullmq, celery, towline_both_ways, towline_napping
+from benchmarks.scenarios.entrants import bullmq, celery, towline, towline_both_ways, towline_napping
 
 CANCELLED = [
     towline_napping("listed calls"),
@@ -28,6 +35,16 @@ SCENARIOS = {
         jobs=1_000,
         figures=[GROUP_RATE],
         targets=[Target(GROUP_RATE, towline_both_ways(), [celery()], 2)],
+    ),
+    "small-groups": Scenario(
+        title="Many batches of three with a callback, and chains of three",
+        measure=measures.small_groups,
+        jobs=4_000,
+        figures=[GROUPS_RATE],
+        targets=[
+            Target(GROUPS_RATE, [towline("batches")], [bullmq("batches"), celery("chord", scale=0.1)], 2),
+            Target(GROUPS_RATE, [towline("chains")], [bullmq("chains"), celery("chains", scale=0.1)], 2),
+        ],
     ),
     "lock": Scenario(
         title="Jobs of 5 ms under one WithoutOverlapping lock",

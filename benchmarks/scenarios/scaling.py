@@ -22,7 +22,7 @@ SCENARIOS = {
         measure=measures.saturate,
         jobs=320,
         figures=[DRAIN_RATE, SHARE_OF_IDEAL, DRAIN_CPU, WORKERS_FED],
-        targets=[Target(SHARE_OF_IDEAL, FLEETS, bound=95)],
+        targets=[Target(SHARE_OF_IDEAL, FLEETS, bound=95), Target(WORKERS_FED, FLEETS[-1:], bound=400)],
     ),
     "ten-times": Scenario(
         title="Ten times the backlog, the batch and the delayed set",

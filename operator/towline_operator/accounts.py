@@ -7,20 +7,20 @@ from contextlib import asynccontextmanager
 from towline.errors import RedisError, RedisRefused
 from towline.manifests.conditions import stalled
 from towline.store import Store
-from towline.store.server import TENURES_KEY, Server
+from towline.store.server import OWNERSHIP_KEY, Server
 from towline_operator.cluster import installation_of
 from towline_operator.control.locks import Locks
 from towline_operator.desired import secret
 from towline_operator.desired.blocked import Blocked
 from towline_operator.desired.names import REDIS_SECRET
-from towline_operator.desired.tenure import Tenure
+from towline_operator.desired.ownership import Ownership
 from towline_operator.kube import NAMESPACES, Json, Kube, KubeError, NotFound
 from towline_operator.settings import ManagedRedis, Settings
 
 log = logging.getLogger(__name__)
 
 # Enough to ride out a dropped connection. A longer outage should show in the conditions.
-PATIENCE_SECONDS = 1
+TIMEOUT_SECONDS = 1
 
 
 class Accounts:
@@ -39,12 +39,12 @@ class Accounts:
             recorded, live = await self._close_if_ended(server, namespace)
             if live is None:
                 raise NotFound(f"The namespace {namespace} no longer exists.")
-            ours = Tenure(self._installation, live["metadata"]["uid"])
+            ours = Ownership(self._installation, live["metadata"]["uid"])
             foreign = recorded is not None and recorded.namespace_uid != ours.namespace_uid
             # A namespace that was restored to another cluster has brought its password along.
             if foreign and not await server.has_password(user, password):
                 raise _taken(namespace)
-            if not await server.record_tenure(namespace, str(ours), replacing=str(recorded or "")):
+            if not await server.record_ownership(namespace, str(ours), replacing=str(recorded or "")):
                 raise _taken(namespace)
             await server.grant(user, password, namespace)
 
@@ -56,14 +56,16 @@ class Accounts:
 
     async def namespaces(self) -> list[str]:
         async with self._server() as server:
-            tenures = await server.tenures()
-        return [name for name, it in tenures.items() if Tenure.parse(it).installation == self._installation]
+            ownerships = await server.ownerships()
+        return [
+            name for name, it in ownerships.items() if Ownership.parse(it).installation == self._installation
+        ]
 
-    async def _close_if_ended(self, server: Server, namespace: str) -> tuple[Tenure | None, Json | None]:
+    async def _close_if_ended(self, server: Server, namespace: str) -> tuple[Ownership | None, Json | None]:
         # In this order, the namespace as read is never older than the record.
-        text = await server.tenure(namespace)
+        text = await server.ownership(namespace)
         live = await self._kube.get(NAMESPACES, None, namespace)
-        recorded = Tenure.parse(text) if text else None
+        recorded = Ownership.parse(text) if text else None
         uid = live["metadata"]["uid"] if live else None
         if recorded is None or not recorded.has_ended(self._installation, uid):
             return recorded, live
@@ -76,9 +78,7 @@ class Accounts:
 
     @asynccontextmanager
     async def _server(self) -> AsyncIterator[Server]:
-        administrator = Store.open(
-            self._administrator_url, self._settings.namespace, patience=PATIENCE_SECONDS
-        )
+        administrator = Store.open(self._administrator_url, self._settings.namespace, timeout=TIMEOUT_SECONDS)
         try:
             yield administrator.server
         except RedisRefused as error:
@@ -96,6 +96,6 @@ def _taken(namespace: str) -> Blocked:
             "RedisNamespaceTaken",
             f"Redis holds the jobs of another installation's namespace {namespace}. If this one is its "
             f"successor, restore the old Secret {REDIS_SECRET}, or have Redis's administrator run "
-            f"`HDEL {TENURES_KEY} {namespace}`. Otherwise use another name.",
+            f"`HDEL {OWNERSHIP_KEY} {namespace}`. Otherwise use another name.",
         )
     )

@@ -7,7 +7,7 @@ import signal
 import sys
 from contextlib import aclosing, suppress
 
-from towline import logs
+from towline.diagnostics import logs
 from towline_operator import controllers, endpoints
 from towline_operator.accounts import Accounts
 from towline_operator.cluster import Cluster, installation_of

@@ -9,8 +9,8 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.process_collector import ProcessCollector
 from prometheus_client.registry import Collector
 
-from towline import records
 from towline.manifests import Run
+from towline.model import records
 from towline_operator.cluster import Cluster
 from towline_operator.control.work_queue import WorkQueue
 

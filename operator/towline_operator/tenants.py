@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from towline.errors import RedisError, RedisRefused
 from towline.manifests.conditions import reconciling, stalled
 from towline.store import Store
-from towline.store.address import check_untrusted
-from towline_operator.accounts import PATIENCE_SECONDS, Accounts
+from towline.store.connection.address import check_untrusted
+from towline_operator.accounts import TIMEOUT_SECONDS, Accounts
 from towline_operator.cluster import SECRETS, Cluster
 from towline_operator.control.locks import Locks
 from towline_operator.desired import secret as desired
@@ -95,7 +95,7 @@ class Tenants:
             raise _invalid(f"{NAMESPACE_KEY} is missing. Set it to {namespace}.")
         try:
             check_untrusted(secret.url)
-            store = Store.open(secret.url, secret.namespace, ca=secret.ca, patience=PATIENCE_SECONDS)
+            store = Store.open(secret.url, secret.namespace, ca=secret.ca, timeout=TIMEOUT_SECONDS)
         except ValueError as error:
             raise _invalid(str(error)) from error
         password = desired.password_on(self._accounts.url, namespace, secret.url) if self._accounts else None

@@ -5,8 +5,8 @@ import yaml
 
 from dev.chart import page, rendered
 from dev.processes import Process, free_port
+from dev.resources import queue
 from dev.tools import program
-from tests.manifests.resources import queue
 from tests.operator_tests.test_desired import pod_template
 
 KINDS = {"PodMonitor", "PrometheusRule", "ConfigMap"}

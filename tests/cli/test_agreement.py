@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from dev.kubectl import CommandError, Kubectl
-from tests.manifests.resources import batch, chain, external_queue, queue, schedule, template
-from towline.manifests import files
-from towline.manifests.findings import Document
+from dev.resources import batch, chain, external_queue, queue, schedule, template
+from towline.validation import files
+from towline.validation.findings import Document
 
 HEAD = "apiVersion: towline.dev/v1alpha1\nkind: Batch\nmetadata: {name: b, labels: {read: once}}\n"
 SCALARS = """

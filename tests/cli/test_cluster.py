@@ -11,9 +11,9 @@ import psutil
 import pytest
 
 from dev.processes import wait_until
+from dev.resources import batch, chain, external_queue
 from dev.servers import Valkey, private_ca
 from tests.cli.processes import started
-from tests.manifests.resources import batch, chain, external_queue
 from towline import Batch
 from towline.store import run_sync
 
@@ -217,7 +217,7 @@ def test_retry_of_a_resource_minds_its_cancel_and_waits_for_its_status(
 ):
     give_secret()
     groups = app.client.blocking.groups
-    run_sync(groups.reserve("run1", "installation Batch/import"))
+    run_sync(groups.create("run1", "installation Batch/import"))
     run_sync(groups.fill("run1", Batch([step.bind("a")])))
     run_sync(groups.cancel("run1"))
     kubectl.apply(batch(cancel=True))

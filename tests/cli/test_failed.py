@@ -142,7 +142,7 @@ def test_a_batch_that_runs_or_was_cancelled_is_left_alone_unless_named(towline, 
 
 def test_a_resource_with_no_failed_job_is_retried_by_its_name(towline, app, step):
     groups = app.client.blocking.groups
-    run_sync(groups.reserve("run1", "installation Batch/import"))
+    run_sync(groups.create("run1", "installation Batch/import"))
     run_sync(groups.fill("run1", Batch([step.bind("a")])))
     run_sync(groups.cancel("run1"))
 

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from dev.processes import free_port
-from tests.manifests.resources import batch
+from dev.resources import batch
 from towline import Batch, Fail
 from towline.cli import output
 from towline.cli.progress import Pace

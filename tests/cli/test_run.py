@@ -9,8 +9,8 @@ import pytest
 import redis
 
 from dev.processes import wait_until
+from dev.resources import batch, chain, external_queue, schedule
 from tests.cli.processes import Terminal, started
-from tests.manifests.resources import batch, chain, external_queue, schedule
 
 RUN = "run", "--app=shop_jobs:app"
 

@@ -5,13 +5,14 @@ import signal
 from datetime import UTC, datetime
 
 import pytest
+import redis
 
 from dev.servers import Valkey
 from tests.cli.processes import Terminal, started
 from towline import Batch, Call
 from towline.middleware import WithoutOverlapping
-from towline.plans import Route
-from towline.records import Trouble, WorkerInfo
+from towline.model.plans import Route
+from towline.model.records import Trouble, WorkerInfo
 from towline.store import run_sync
 from towline.store.schedules import Opening
 
@@ -186,3 +187,15 @@ def test_interrupt_and_restart_reach_the_workers(towline, app):
     assert not app.interrupted_since(before)
     assert "1 worker" in towline("interrupt").out
     assert app.interrupted_since(before)
+
+
+def test_check_shows_a_wrong_count_and_repairs_it(towline, app, note, shared_valkey, namespace):
+    note.enqueue(1)
+    assert towline("check") == (0, "No count is wrong.\n", "")
+    client, key = redis.from_url(shared_valkey.url), f"towline:{{{namespace}}}:queue:default"
+    client.set(key, json.dumps(json.loads(client.get(key)) | {"claimed": 1}))
+
+    found, repaired = towline("check"), towline("check", "--repair", "--json")
+
+    assert (found.code, found.rows[1]) == (1, ["queue", "default", "claimed", "1", "0"])
+    assert (repaired.code, repaired.json["repaired"], towline("check").code) == (0, True, 0)

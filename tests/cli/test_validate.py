@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from dev.resources import batch, chain, external_queue, queue, schedule
 from dev.tools import ROOT
-from tests.manifests.resources import batch, chain, external_queue, queue, schedule
 
 APP = "--app=shop_jobs:app"
 HEAD = "apiVersion: towline.dev/v1alpha1\nkind: Batch\nmetadata: {name: b}\n"

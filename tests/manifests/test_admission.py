@@ -6,8 +6,8 @@ import pytest
 from pydantic import ValidationError
 
 from dev.kubectl import CommandError
+from dev.resources import batch, chain, external_queue, queue, schedule, template
 from dev.tools import ROOT
-from tests.manifests.resources import batch, chain, external_queue, queue, schedule, template
 from towline.manifests import KINDS, Batch, Queue, runs
 
 RANGE = {"first": 1, "last": 9, "size": 2}

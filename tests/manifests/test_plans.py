@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from tests.manifests.resources import batch, chain, schedule
-from towline import plans
+from dev.resources import batch, chain, schedule
 from towline.manifests import Batch, Chain, Schedule, runs
+from towline.model import plans
 
 
 def plan_of(*jobs, **spec):

@@ -1,9 +1,9 @@
 import pytest
 
 from dev.chart import ManagedValkey, Operator, install
+from dev.resources import external_queue
 from dev.servers import ApiServer
-from tests.manifests.resources import external_queue
-from tests.operator_tests.harness import Team
+from dev.team import Team
 
 
 @pytest.fixture(scope="session")

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from dev.kubectl import CommandError
-from tests.manifests.resources import batch, external_queue, queue, template
-from tests.operator_tests.harness import eventually, holding, ready
-from towline.store import Offer, run_sync
+from dev.resources import batch, external_queue, queue, template
+from dev.team import eventually, holding, ready
+from towline.store import FetchRequest, run_sync
 
 COMPLETE = {"Ready", "Complete", "Finished"}
 FAILED = {"Stalled", "Failed", "Finished"}
@@ -67,7 +67,7 @@ def test_an_unchanged_file_with_nulls_applies_again_and_its_arguments_arrive_as_
     team.until_status("batch/import", "Running", totalJobs=1)
 
     team.heartbeat("pod", "")
-    (claim,) = run_sync(team.store().workers.exchange(Offer("pod", 1, wanted=2))).claims
+    (claim,) = run_sync(team.store().fetches.fetch(FetchRequest("pod", 1, wanted=2))).claims
     assert json.loads(claim.arguments) == args | {"x": None}
 
 

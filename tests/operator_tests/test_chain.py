@@ -1,7 +1,7 @@
 """The Chain resource, nesting, and the controls that a Batch and a Chain share."""
 
-from tests.manifests.resources import batch, chain
-from tests.operator_tests.harness import eventually, holding
+from dev.resources import batch, chain
+from dev.team import eventually, holding
 from tests.operator_tests.test_batch import counts, record, until_awaited
 
 

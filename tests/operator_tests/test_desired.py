@@ -1,4 +1,4 @@
-from tests.manifests.resources import external_queue, queue, template
+from dev.resources import external_queue, queue, template
 from towline.manifests import Queue
 from towline_operator.desired.deployment import deployment, revision
 from towline_operator.desired.pool import Limits, limits

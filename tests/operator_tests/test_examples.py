@@ -7,9 +7,9 @@ from contextlib import ExitStack
 import pytest
 
 from dev.processes import Process
+from dev.resources import external_queue
+from dev.team import eventually
 from dev.tools import ROOT, script
-from tests.manifests.resources import external_queue
-from tests.operator_tests.harness import eventually
 from towline.store import run_sync
 
 EXAMPLES = ROOT / "examples"

@@ -9,9 +9,9 @@ import pytest
 
 from dev.chart import ManagedValkey, Operator, install
 from dev.processes import wait_until
+from dev.resources import external_queue, schedule
 from dev.servers import ApiServer
-from tests.manifests.resources import external_queue, schedule
-from tests.operator_tests.harness import Team
+from dev.team import Team
 
 
 @pytest.mark.timeout(240)

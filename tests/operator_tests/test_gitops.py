@@ -5,8 +5,8 @@ import yaml
 from lupa import lua51
 
 from dev.kubectl import CommandError
+from dev.resources import batch, external_queue, queue, schedule
 from dev.tools import ROOT
-from tests.manifests.resources import batch, external_queue, queue, schedule
 from tests.operator_tests.test_batch import record
 from towline.manifests import KINDS
 

@@ -4,9 +4,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from dev.chart import CHART, page
 from dev.processes import free_port
+from dev.resources import batch, external_queue, queue, schedule
+from dev.team import eventually
 from dev.tools import ROOT
-from tests.manifests.resources import batch, external_queue, queue, schedule
-from tests.operator_tests.harness import eventually
 from tests.operator_tests.test_batch import record
 
 

@@ -6,9 +6,9 @@ import time
 import pytest
 
 from dev.chart import Operator, api_writes, page
+from dev.resources import batch, external_queue, queue
+from dev.team import eventually, holding
 from dev.tools import script
-from tests.manifests.resources import batch, external_queue, queue
-from tests.operator_tests.harness import eventually, holding
 from towline_operator.settings import Settings, SettingsError
 
 

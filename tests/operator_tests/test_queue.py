@@ -3,11 +3,11 @@ from datetime import UTC, datetime
 import pytest
 
 from dev.processes import free_port
-from tests.manifests.resources import batch, external_queue, queue, template
-from tests.operator_tests.harness import eventually, holding, pod_of, ready
+from dev.resources import batch, external_queue, queue, template
+from dev.team import eventually, holding, pod_of, ready
 from towline.errors import QueueFull
-from towline.plans import Call, Route
-from towline.records import Trouble
+from towline.model.plans import Call, Route
+from towline.model.records import Trouble
 from towline.store import run_sync
 
 QUEUE = "queue/imports"
@@ -24,7 +24,7 @@ def test_the_deployments_own_command_makes_the_queue_ready(team):
     assert holding(team.until_status(QUEUE, "WorkersStarting")) == {"Reconciling"}
     local = [f"--state-dir={team.folder}", f"--probe-port={free_port()}"]
     arguments = worker_of(team.get(DEPLOYMENT))["args"]
-    run_sync(team.store().queues.enqueue([JOB, Call("no_such_job", route=Route("imports"))]))
+    run_sync(team.store().intake.enqueue([JOB, Call("no_such_job", route=Route("imports"))]))
 
     with team.worker(*(each for each in arguments if not each.startswith(("--state", "--probe"))), *local):
         seen = team.until_status(QUEUE, "WorkersReady", readyWorkers=1, unknownJobs=["no_such_job"])
@@ -192,9 +192,9 @@ def test_suspend_stops_claims_and_not_enqueues(team):
     eventually(lambda: run_sync(store.queues.statuses(["imports"]))["imports"].suspended, "the suspension")
     began = datetime.now(UTC).replace(microsecond=0)
 
-    run_sync(store.queues.enqueue([JOB, JOB, Call("later", route=Route("imports", delay=3600))]))
+    run_sync(store.intake.enqueue([JOB, JOB, Call("later", route=Route("imports", delay=3600))]))
     with pytest.raises(QueueFull):
-        run_sync(store.queues.enqueue([JOB]))
+        run_sync(store.intake.enqueue([JOB]))
 
     with team.worker("worker", "jobs:app", "--queue=imports"):
         status = team.until_status(QUEUE, readyWorkers=1, waitingJobs=2, delayedJobs=1, runningJobs=0)[
@@ -255,7 +255,7 @@ def test_trouble_with_the_database_shows_while_the_workers_go_on(team):
 def test_deleting_it_drains_the_pods_and_keeps_the_jobs(team):
     team.apply(queue(drainSeconds=100))
     owner = team.until_status(QUEUE, "WorkersStarting")["metadata"]
-    run_sync(team.store().queues.enqueue([JOB]))
+    run_sync(team.store().intake.enqueue([JOB]))
     deployment = team.get(DEPLOYMENT)
 
     team.kubectl("delete", QUEUE)

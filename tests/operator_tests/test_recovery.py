@@ -1,7 +1,7 @@
 """A run is started once and is never mistaken for another, whatever happens to the operator or to Redis."""
 
-from tests.manifests.resources import batch, external_queue, queue
-from tests.operator_tests.harness import eventually, holding, ready, stopped
+from dev.resources import batch, external_queue, queue
+from dev.team import eventually, holding, ready, stopped
 from towline.manifests import Batch
 from towline.manifests.runs import plan_of
 from towline.store import run_sync
@@ -21,7 +21,7 @@ def test_a_restart_rolls_nothing_and_sweeps_only_its_own_orphans(team, operator)
 
     with stopped(operator):
         team.kubectl("delete", "batch/deleted", "--timeout=5s")
-        run_sync(groups.reserve("foreign", "another-cluster Batch/gone"))
+        run_sync(groups.create("foreign", "another-cluster Batch/gone"))
         team.apply(batch("new"))
 
     new = team.until_status("batch/new", "Running")
@@ -43,7 +43,7 @@ def test_a_start_that_was_cut_short_at_any_step_runs_each_job_once(shop, operato
             shop.apply(batch(step, {"job": "record", "args": {"journal": "cut", "value": step}}))
             resource = Batch.model_validate(shop.get(f"batch/{step}"))
             run = resource.metadata.uid.replace("-", "")
-            run_sync(groups.reserve(run, f"{installation} Batch/{step}"))
+            run_sync(groups.create(run, f"{installation} Batch/{step}"))
             if step != "reserved":
                 shop.kubectl("annotate", f"batch/{step}", f"{RUN}={run}")
             if step == "filled":
@@ -57,7 +57,7 @@ def test_a_start_that_was_cut_short_at_any_step_runs_each_job_once(shop, operato
 def test_a_restored_batch_takes_over_its_run_and_a_copy_does_not(team):
     team.apply(external_queue())
     groups = team.store().groups
-    run_sync(groups.reserve("restored", "old-cluster Batch/import"))
+    run_sync(groups.create("restored", "old-cluster Batch/import"))
     run_sync(groups.fill("restored", plan_of(Batch.model_validate(batch()))))
 
     team.apply(stamped(batch("import"), "restored"), stamped(batch("copy"), "restored"))

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from towline.manifests.queue import Autoscale
-from towline.records import QueueStatus
+from towline.model.records import QueueStatus
 from towline_operator.desired.replicas import Load, Size, found, load, resize, seconds_to_shrink
 
 AUTOSCALE = Autoscale(max_workers=10, idle_seconds=60)

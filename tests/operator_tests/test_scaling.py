@@ -1,9 +1,9 @@
 import secrets
 
-from tests.manifests.resources import batch, queue
-from tests.operator_tests.harness import holding, pod_of
-from towline.plans import Call, Route
-from towline.store import Offer, Store, run_sync
+from dev.resources import batch, queue
+from dev.team import holding, pod_of
+from towline.model.plans import Call, Route
+from towline.store import FetchRequest, Store, run_sync
 from towline_operator.cluster import Cluster
 from towline_operator.controllers.waker import Waker
 from towline_operator.desired.secret import secret
@@ -57,7 +57,7 @@ def test_a_pool_shrinks_to_the_busy_pod_and_then_to_zero(team):
     team.apply(autoscaled())
     team.enqueue(3)
     deployment = team.until(DEPLOYMENT, lambda it: it["spec"]["replicas"] == 3)
-    pods, revision, workers = ["a", "b", "c"], team.revision(), team.store().workers
+    pods, revision, store = ["a", "b", "c"], team.revision(), team.store()
     team.apply(*(pod_of(deployment, pod) for pod in pods))
     team.kubectl("annotate", "pod/a", f"{COST}=5")  # From a scale-in at which it was busy.
     team.heartbeat("a", revision)
@@ -67,7 +67,7 @@ def test_a_pool_shrinks_to_the_busy_pod_and_then_to_zero(team):
     claims = {pod: team.claim(pod) for pod in pods}
 
     def finish(pod):
-        run_sync(workers.exchange(Offer(pod, 2, succeeded=[claims[pod].id])))
+        run_sync(store.fetches.fetch(FetchRequest(pod, 2, succeeded=[claims[pod].id])))
 
     finish("a")
     finish("c")
@@ -119,6 +119,6 @@ async def test_a_pool_at_zero_is_looked_after_more_than_twice_a_second(valkey):
 
     assert await waker.look(namespace, "") < 0.5
     assert woken == []
-    await Store.open(valkey.url, namespace).queues.enqueue([Call("noop", route=Route("imports"))])
+    await Store.open(valkey.url, namespace).intake.enqueue([Call("noop", route=Route("imports"))])
     await waker.look(namespace, "")
     assert woken == list(cluster.queues)

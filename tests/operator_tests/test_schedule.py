@@ -1,7 +1,7 @@
 from itertools import pairwise
 
-from tests.manifests.resources import external_queue, schedule
-from tests.operator_tests.harness import eventually, holding, ready
+from dev.resources import external_queue, schedule
+from dev.team import eventually, holding, ready
 from tests.operator_tests.test_batch import record
 from towline.store import run_sync
 

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 import redis
 
 from dev.processes import free_port
+from dev.resources import batch, external_queue, queue
 from dev.servers import Sentinel, Valkey, private_ca
-from tests.manifests.resources import batch, external_queue, queue
-from tests.operator_tests.harness import eventually, holding, ready
+from dev.team import eventually, holding, ready
 from tests.operator_tests.test_batch import record
 from towline.errors import RedisRefused
 from towline.store import Store, run_sync

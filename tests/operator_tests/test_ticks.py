@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.manifests.resources import schedule
+from dev.resources import schedule
 from towline.manifests import Schedule
 from towline_operator.desired.ticks import due
 

@@ -8,11 +8,11 @@ import redis
 
 import towline
 from dev.databases import MySql, Postgres
+from dev.keyspace import Keyspace
 from dev.processes import Process
 from dev.tools import script
 from tests.outbox.shop import DATABASES, Shop
 from tests.runtime.conftest import namespace, note, ran, shared_valkey, tenant_url
-from tests.runtime.keyspace import Keyspace
 
 __all__ = ["namespace", "note", "ran", "shared_valkey", "tenant_url"]
 

@@ -7,22 +7,23 @@ from towline.errors import PermitExpired
 from towline.outbox.database import Database
 from towline.outbox.mover import Mover
 from towline.store import Store
+from towline.store.groups import FILL
 
-STEPS = ["find", "permit", "claim", "move", "fill", "delete"]
+STEPS = ["find", "permit", "take", "move", "fill", "delete"]
 RETRY_AFTER = 0.5
 
 
 def run(database_url, redis_url, namespace, step, signal_number):
     store = Store.open(redis_url, namespace, blocking=True)
     mover = Mover(Database(database_url), store, retry_after=RETRY_AFTER, adaptive=False)
-    mover.claims.rehearse()
+    mover.queries.rehearse()
     owner, name = {
-        "find": (mover.claims, "find"),
+        "find": (mover.queries, "find"),
         "permit": (store.moves, "permit"),
-        "claim": (mover.claims, "claim"),
+        "take": (mover.queries, "take"),
         "move": (store.moves, "move"),
-        "fill": (store.groups, "_ask"),  # the first part of a batch
-        "delete": (mover.claims, "delete"),
+        "fill": (FILL, "call"),  # the first part of a batch
+        "delete": (mover.queries, "delete"),
     }[step]
     original = getattr(owner, name)
 
@@ -34,7 +35,7 @@ def run(database_url, redis_url, namespace, step, signal_number):
     async def strike_after_redis(*args, **kwargs):
         return strike(await original(*args, **kwargs))
 
-    in_sql = owner is mover.claims
+    in_sql = owner is mover.queries
     setattr(owner, name, (lambda *args: strike(original(*args))) if in_sql else strike_after_redis)
     with contextlib.suppress(PermitExpired):  # on a slow machine, it may be frozen for that long
         while mover.step():

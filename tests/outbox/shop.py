@@ -5,12 +5,13 @@ import json
 import pytest
 import sqlalchemy as sa
 
-from towline import Call, wire
+from towline import Call
+from towline.model import wire
+from towline.model.plans import Route
 from towline.outbox import urls
 from towline.outbox.database import Database
 from towline.outbox.mover import Mover
 from towline.outbox.table import metadata, table
-from towline.plans import Route
 
 POSTGRES = pytest.param("postgres", marks=pytest.mark.xdist_group("postgres"))
 MYSQL = pytest.param("mysql", marks=pytest.mark.xdist_group("mysql"))

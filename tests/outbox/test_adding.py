@@ -98,7 +98,8 @@ def test_every_setting_of_a_plan_survives_the_table(app, note):
         return vars(plan) | {"kind": plan.kind, "members": list(map(settings, plan.members))}
 
     full = dataclasses.replace(
-        single.bind(1), carried='{"traceparent":"00-ab"}', hints='{"unset":{"a":{"b":true}}}'
+        single.bind(1),
+        headers={"hints": '{"unset":{"a":{"b":true}}}', "newer": 7, "carried": '{"traceparent":"00-ab"}'},
     )
     assert all(dataclasses.astuple(full)), "Set each new field of Call here, and store it in the payload."
     plan = Batch(

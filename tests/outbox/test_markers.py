@@ -3,9 +3,11 @@
 import pytest
 
 from tests.outbox.shop import Shop, numbered, only_on
-from towline import Batch, ids
+from towline import Batch
 from towline.errors import PermitExpired
+from towline.model import ids
 from towline.store import run_sync
+from towline.store.groups import FILL
 
 
 @pytest.fixture
@@ -61,15 +63,15 @@ def test_a_released_marker_outlasts_every_earlier_permit_and_then_goes(app, stor
 @only_on("sqlite")
 def test_a_batch_whose_permit_ran_out_halfway_is_resumed(app, shop, store, monkeypatch):
     _, batch = shop.add(*numbered(1), Batch(numbered(2500)))
-    ask = store.groups._ask
+    fill = FILL.call
 
-    def slow_after_the_first_part(script, blob, **request):
+    def slow_after_the_first_part(transport, request, blob):
         if request["offset"] > 1:
             request["permit"] = request["permit"] | {"deadline": 0}
-        return ask(script, blob, **request)
+        return fill(transport, request, blob)
 
     with monkeypatch.context() as patch:
-        patch.setattr(store.groups, "_ask", slow_after_the_first_part)
+        patch.setattr(FILL, "call", slow_after_the_first_part)
         with pytest.raises(PermitExpired):
             shop.move_all()
     assert app.find_batch(batch).status().filling
@@ -84,15 +86,15 @@ def test_a_batch_whose_permit_ran_out_halfway_is_resumed(app, shop, store, monke
 @only_on("sqlite")
 def test_a_mover_that_lost_its_rows_leaves_their_markers(shop, store, monkeypatch):
     added = shop.add(*numbered(1))
-    slow, other = shop.mover(retry_after=0), shop.mover().claims
-    delete = slow.claims.delete
+    slow, other = shop.mover(retry_after=0), shop.mover().queries
+    delete = slow.queries.delete
 
     def delete_after_a_takeover(rows):
-        other.claim(other.find(1))
+        other.take(other.find(1))
         return delete(rows)
 
-    slow.claims.rehearse()
-    monkeypatch.setattr(slow.claims, "delete", delete_after_a_takeover)
+    slow.queries.rehearse()
+    monkeypatch.setattr(slow.queries, "delete", delete_after_a_takeover)
     slow.step()
 
     assert run_sync(store.moves.unreleased(slow.database.source)) == added

@@ -77,7 +77,7 @@ def test_uniqueness_is_decided_at_the_move(app, shop, ran):
 @only_on("sqlite")
 def test_rows_wait_while_redis_is_away(shop, tmp_path, namespace):
     with Valkey(tmp_path / "valkey") as valkey:
-        store = Store.open(valkey.url, namespace, blocking=True, patience=0)
+        store = Store.open(valkey.url, namespace, blocking=True, timeout=0)
         mover = shop.mover(store=store)
         mover.step()
         valkey.kill()

@@ -3,20 +3,24 @@
 STORE_SERVER names the server: valkey, redis-7.0, redis-8 or redis-cluster.
 """
 
+import functools
 import itertools
 import os
 import secrets
+import typing
 
 import fakeredis
+import pydantic
 import pytest
 import redis
 from redis.crc import key_slot
 
 import towline
+from dev.keyspace import Keyspace
 from dev.servers import RedisCluster, Valkey
 from dev.tools import program
-from tests.runtime.keyspace import Keyspace
 from towline.store import Store, run_sync
+from towline.store.scripts import Script
 
 SERVER = os.environ.get("STORE_SERVER", "valkey")
 REDIS_VERSIONS = {"redis-7.0": "7.0.10", "redis-8": None}
@@ -37,6 +41,25 @@ def shared_valkey(tmp_path_factory):
         with Valkey(folders[0], server=binary, aclfile="users.acl") as server:
             server.entrances = [server]
             yield server
+
+
+@functools.cache
+def types_of(script):
+    return [pydantic.TypeAdapter(each) for each in typing.get_args(script.__orig_class__)]
+
+
+@pytest.fixture(autouse=True)
+def _scripts_keep_to_their_types(monkeypatch):
+    call_with = Script.call_with
+
+    async def checked(script, transport, request, *args, **kwargs):
+        request_type, reply_type = types_of(script)
+        request_type.validate_python(request, extra="forbid")
+        reply, attachments = await call_with(script, transport, request, *args, **kwargs)
+        reply_type.validate_python(reply, strict=True)
+        return reply, attachments
+
+    monkeypatch.setattr(Script, "call_with", checked)
 
 
 def new_namespace():

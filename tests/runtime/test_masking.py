@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from towline.masking import mask, mask_start, mask_value
+from towline.diagnostics.masking import mask, mask_start, mask_value
 
 SECRETS = [
     "postgres://shop:hunter2@db/shop",

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 from towline.errors import (
     AlreadyFinished,
-    Fail,
     FormatMismatch,
     InvalidArguments,
     NotFound,
@@ -16,17 +15,17 @@ from towline.errors import (
     RedisFull,
     RedisRefused,
     RedisUnavailable,
-    Release,
     TowlineError,
 )
-from towline.plans import Batch, Call, Chain, Plan, Range
-from towline.records import FailedJob, Failure, GroupStatus, Receipt
+from towline.model.endings import Fail, Release
+from towline.model.plans import Batch, Call, Chain, Plan, Range
+from towline.model.records import FailedJob, Failure, GroupStatus, Receipt
 
 if TYPE_CHECKING:
     from towline.app import App
-    from towline.context import RunningJob, current
-    from towline.handles import BatchHandle, ChainHandle
-    from towline.jobs import Job
+    from towline.client.groups import BatchHandle, ChainHandle
+    from towline.client.job import Job
+    from towline.execution.context import RunningJob, current
 
 __all__ = [
     "AlreadyFinished",
@@ -63,11 +62,11 @@ __all__ = [
 # Imported on first use, so that `towline --help` and the supervisor do not pay for pydantic.
 _LAZY = {
     "App": "app",
-    "RunningJob": "context",
-    "current": "context",
-    "BatchHandle": "handles",
-    "ChainHandle": "handles",
-    "Job": "jobs",
+    "RunningJob": "execution.context",
+    "current": "execution.context",
+    "BatchHandle": "client.groups",
+    "ChainHandle": "client.groups",
+    "Job": "client.job",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

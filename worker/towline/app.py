@@ -4,20 +4,20 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, ParamSpec, TypeVar, overload
 
-from towline import units
-from towline.client import Client
+from towline.admin.failed import FailedJobs
+from towline.client.connection import Client
+from towline.client.groups import BatchHandle, ChainHandle
+from towline.client.job import Job
+from towline.define.registry import Definition, FailureHook, Hook, Middleware, Registry
+from towline.define.templates import Key
+from towline.define.unique import UniqueUntil
 from towline.execution.drain import Drainer
-from towline.failed import FailedJobs
-from towline.handles import BatchHandle, ChainHandle
-from towline.jobs import Job
+from towline.model import units
+from towline.model.plans import DEFAULT_QUEUE, Batch, Call, Chain, Plan
+from towline.model.records import QueueStatus, Receipt, from_milliseconds
+from towline.model.units import Duration
 from towline.outbox import Outbox
-from towline.plans import DEFAULT_QUEUE, Batch, Call, Chain, Plan
-from towline.records import QueueStatus, Receipt, from_milliseconds
-from towline.registry import Definition, FailureHook, Hook, Middleware, Registry
 from towline.store import Store, run_sync
-from towline.templates import Key
-from towline.unique import UniqueUntil
-from towline.units import Duration
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -143,10 +143,10 @@ class App:
 
     def enqueue_many(self, calls: Iterable[Call]) -> list[Receipt]:
         """Enqueues independent jobs, a thousand to a round trip."""
-        return run_sync(self.client.blocking.queues.enqueue(map(_as_call, calls), self.client.limit))
+        return run_sync(self.client.blocking.intake.enqueue(map(_as_call, calls), self.client.limit))
 
     async def aenqueue_many(self, calls: Iterable[Call]) -> list[Receipt]:
-        return await self.client.asyncio.queues.enqueue(map(_as_call, calls), self.client.limit)
+        return await self.client.asyncio.intake.enqueue(map(_as_call, calls), self.client.limit)
 
     def enqueue_once(self, call: Call, *, name: str, scheduled_at: datetime) -> bool:
         """Enqueues only for the first caller with this name and time, in any process, and tells it so."""
@@ -213,10 +213,10 @@ class App:
             return self.find_batch(await store.groups.submit(plan, self.client.limit))
         if isinstance(plan, Chain):
             return self.find_chain(await store.groups.submit(plan, self.client.limit))
-        return await store.queues.enqueue_one(_as_call(plan), self.client.limit)
+        return await store.intake.enqueue_one(_as_call(plan), self.client.limit)
 
     async def _enqueue_once(self, store: Store, call: Call, name: str, scheduled_at: datetime) -> bool:
-        return await store.queues.enqueue_once(_as_call(call), name, scheduled_at, self.client.limit)
+        return await store.intake.enqueue_once(_as_call(call), name, scheduled_at, self.client.limit)
 
 
 async def _interrupted_since(store: Store, moment: datetime) -> bool:

@@ -1,9 +1,4 @@
-"""What Towline raises, and the two signals that a job may raise."""
-
-import threading
-from collections.abc import Iterator
-
-from towline.units import Duration, seconds
+"""What Towline raises."""
 
 
 class TowlineError(Exception):
@@ -56,31 +51,3 @@ class RedisFull(RedisError):
 
 class FormatMismatch(RedisError):
     """The namespace's keys were written by a release with a newer storage format."""
-
-
-class Release(Exception):
-    """Raise in a job to run it again after `delay`, without spending a try."""
-
-    delay: float = 0
-
-    def __init__(self, delay: Duration = 0) -> None:
-        self.delay = seconds("delay", delay)
-        super().__init__(self.delay)
-
-
-class Fail(Exception):
-    """Raise in a job to fail it for good, whatever tries it has left."""
-
-
-def leaves(error: BaseException) -> Iterator[BaseException]:
-    """The error itself, or those in it if it is a group."""
-    if isinstance(error, BaseExceptionGroup):
-        for each in error.exceptions:
-            yield from leaves(each)
-    else:
-        yield error
-
-
-def is_ctrl_c(error: BaseException) -> bool:
-    """On any other thread, it was a job that raised it."""
-    return isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread()

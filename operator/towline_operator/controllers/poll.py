@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from towline import records
 from towline.manifests import Queue, Run, Schedule
 from towline.manifests.resource import Resource
+from towline.model import records
 from towline.store import Store
 from towline_operator.cluster import Cluster
 from towline_operator.desired import pool, run
@@ -19,7 +19,7 @@ from towline_operator.metrics import Metrics
 from towline_operator.tenants import Tenants, snapshot
 
 POLL_SECONDS = 1
-CHORES_SECONDS = 0.05
+MAINTENANCE_SECONDS = 0.05
 
 Views = dict[str, object]  # by uid, a value that changes whenever the resource's status might
 
@@ -47,16 +47,16 @@ class Poller:
         resources: list[Resource] = [*queues, *runs, *schedules]
         try:
             async with self._tenants.store(namespace) as store:
-                chores_due = await store.tidy()
+                maintenance_due = await store.maintain()
                 found = await _keep_limits(store, queues)
                 views = _queue_views(queues, found)
                 views |= await _run_views(store, runs, self._mark_of_pools(namespace, queues, found))
                 views |= await _schedule_views(store, schedules, hash(frozenset(found.queues)))
             self._metrics.note_queues(namespace, found.queues)
         except Blocked as blocked:
-            chores_due = False
+            maintenance_due = False
             self._metrics.note_queues(namespace, {})
-            views = {resource.metadata.uid: blocked.verdict.reason for resource in resources}
+            views = {resource.metadata.uid: blocked.summary.reason for resource in resources}
 
         last_seen, seen = self._last_seen.get(namespace, {}), Views()
         for resource in resources:
@@ -66,7 +66,7 @@ class Poller:
             if seen[metadata.uid] != last_seen.get(metadata.uid):
                 self._wake(resource)
         self._last_seen[namespace] = seen
-        return CHORES_SECONDS if chores_due else POLL_SECONDS
+        return MAINTENANCE_SECONDS if maintenance_due else POLL_SECONDS
 
     def _mark_of_pools(self, namespace: str, queues: list[Queue], found: pool.Snapshot) -> int:
         """A hash, so that comparing it for each run costs the same however many pools there are."""

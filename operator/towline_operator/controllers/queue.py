@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from towline.manifests import Queue
-from towline.manifests.conditions import Verdict, reconciling, stalled
+from towline.manifests.conditions import Summary, reconciling, stalled
 from towline_operator.cluster import DEPLOYMENTS, Cluster
 from towline_operator.controllers.report import Reporter
 from towline_operator.controllers.scaler import Scaler
@@ -38,20 +38,20 @@ class QueueController:
         try:
             pool, again = await self._keep_pool(queue, seen if isinstance(seen, Snapshot) else None)
         except Blocked as blocked:
-            seen = blocked.verdict
+            seen = blocked.summary
         if isinstance(seen, Snapshot):
             status = observed_status(queue, pool, seen, datetime.now(UTC))
         else:
             status, again = blocked_status(queue, pool, seen, datetime.now(UTC)), BLOCKED_SECONDS
         return await self._reporter.report(queues, queue, status) or again
 
-    async def _look(self, queue: Queue) -> Snapshot | Verdict:
+    async def _look(self, queue: Queue) -> Snapshot | Summary:
         """It does not raise, because an edit must reach the Deployment while Redis is away."""
         try:
             async with self._tenants.store(queue.metadata.namespace) as store:
                 return await snapshot(store, queue.served_queues)
         except Blocked as blocked:
-            return blocked.verdict
+            return blocked.summary
 
     async def _keep_pool(self, queue: Queue, seen: Snapshot | None) -> tuple[Pool, float | None]:
         namespace, name = queue.metadata.namespace, queue.metadata.name

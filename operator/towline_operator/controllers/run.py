@@ -7,18 +7,18 @@ fill the group. So a stamp with no group means that Redis lost the run, and neve
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from towline import plans, records
 from towline.manifests import Queue, Run
 from towline.manifests.conditions import failed, reconciling, stalled
 from towline.manifests.run_status import CANCELLED, RunStatus
 from towline.manifests.runs import RUN_ANNOTATION, plan_of
+from towline.model import plans, records
+from towline.model.owners import Owner
 from towline.store import Store
 from towline_operator.cluster import QUEUES, Cluster
 from towline_operator.control.cache import Cache
 from towline_operator.controllers.report import Reporter, as_read
-from towline_operator.desired import deployment, pool, run, seal
+from towline_operator.desired import deployment, pool, run, spec_hash
 from towline_operator.desired.blocked import Blocked
-from towline_operator.desired.owner import Owner
 from towline_operator.kube import NotFound
 from towline_operator.tenants import Tenants
 
@@ -55,7 +55,7 @@ class RunController:
         try:
             status, again = await self._step(resource), None
         except Blocked as blocked:
-            status = run.blocked_status(resource, blocked.verdict, datetime.now(UTC))
+            status = run.blocked_status(resource, blocked.summary, datetime.now(UTC))
             again = None if status.holds("Finished") else BLOCKED_SECONDS
         if status is None:
             return None
@@ -68,7 +68,7 @@ class RunController:
         if recorded and recorded != resource.metadata.annotations.get(RUN_ANNOTATION):
             await self._stamp(resource)  # `kubectl replace` drops the stamp, and a backup needs it.
             return None
-        if seal.is_edited(resource):
+        if spec_hash.is_edited(resource):
             return run.edited_status(resource, datetime.now(UTC))
         if resource.status.holds("Complete") or (run.is_settled(resource) and not recorded):
             return run.unchanged_status(resource)
@@ -77,7 +77,7 @@ class RunController:
             await self._stamp(resource)
             return None
         if resource.status.spec_digest is None:
-            raise Blocked(run.STARTING)  # Reporting that seals the spec, before any job is written.
+            raise Blocked(run.STARTING)  # Reporting that records the spec's hash, before any job is written.
         return run.observed_status(resource, await self._follow(resource, recorded), datetime.now(UTC))
 
     async def _reserve(self, resource: Run) -> None:
@@ -87,7 +87,7 @@ class RunController:
         plan = _plan(resource)
         async with self._tenants.store(resource.metadata.namespace) as store:
             await self._check_queues(resource, plan, store)
-            await store.groups.reserve(
+            await store.groups.create(
                 run.run_id(resource), self._owner(resource), resource.spec.retry_generation
             )
 
@@ -135,8 +135,8 @@ class RunController:
         """Jobs must not start on the old code when a Queue and a Batch are applied together."""
         namespace, names = resource.metadata.namespace, plans.queues_of(plan)
         serving = await self._queues_serving(namespace, names)
-        if verdict := pool.unserved(names, serving, namespace):
-            raise Blocked(verdict)
+        if summary := pool.unserved(names, serving, namespace):
+            raise Blocked(summary)
         secret = await self._tenants.secret(namespace)
         workers = pool.taking_jobs(await store.workers.statuses())
         for queue in serving:
@@ -156,7 +156,7 @@ class RunController:
         return [Queue.model_validate(body) for body in bodies if body]
 
     def _owner(self, resource: Run) -> str:
-        return str(Owner.of(resource, self._installation))
+        return str(Owner(self._installation, resource.kind, resource.metadata.name))
 
 
 def _soon_if_young(status: RunStatus) -> float | None:
@@ -170,7 +170,7 @@ def _soon_if_young(status: RunStatus) -> float | None:
 
 def _plan(resource: Run) -> plans.Group:
     try:
-        return plan_of(seal.as_written(resource))
+        return plan_of(spec_hash.as_written(resource))
     except ValueError as error:
         message = f"{error} Then delete the resource and create it again."
         raise Blocked(failed("InvalidSpec", message)) from error

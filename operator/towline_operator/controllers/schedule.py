@@ -2,9 +2,9 @@
 
 from datetime import UTC, datetime
 
-from towline import plans
 from towline.manifests import Schedule
 from towline.manifests.schedule import ScheduleStatus
+from towline.model import plans
 from towline_operator.cluster import Cluster
 from towline_operator.controllers.report import Reporter
 from towline_operator.desired import pool
@@ -27,7 +27,7 @@ class ScheduleController:
         try:
             status = await self._observe(schedule)
         except Blocked as blocked:
-            status = desired.blocked_status(schedule, blocked.verdict, datetime.now(UTC))
+            status = desired.blocked_status(schedule, blocked.summary, datetime.now(UTC))
         return await self._reporter.report(self._cluster.schedules, schedule, status)
 
     async def _observe(self, schedule: Schedule) -> ScheduleStatus:

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 
 from towline.manifests import Run, Schedule
+from towline.model.owners import Owner
 from towline.store import Store
 from towline_operator.cluster import Cluster
 from towline_operator.desired import pool, run
 from towline_operator.desired.blocked import Blocked
 from towline_operator.desired.names import REDIS_SECRET
-from towline_operator.desired.owner import Owner
 from towline_operator.tenants import Tenants
 
 log = logging.getLogger(__name__)

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from towline import units
 from towline.manifests import Schedule
-from towline.records import from_milliseconds
+from towline.model import units
+from towline.model.records import from_milliseconds
 from towline.store import Store
 from towline.store.schedules import Opening, Tick
 from towline_operator.cluster import Cluster

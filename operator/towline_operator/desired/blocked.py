@@ -1,9 +1,9 @@
 """How a reconciler says that it can go no further."""
 
-from towline.manifests.conditions import Verdict
+from towline.manifests.conditions import Summary
 
 
 class Blocked(Exception):
-    def __init__(self, verdict: Verdict) -> None:
-        super().__init__(verdict.message)
-        self.verdict = verdict
+    def __init__(self, summary: Summary) -> None:
+        super().__init__(summary.message)
+        self.summary = summary

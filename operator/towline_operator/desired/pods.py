@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from towline.manifests.conditions import Verdict, reconciling, stalled
+from towline.manifests.conditions import Summary, reconciling, stalled
 from towline.manifests.queue import WORKER_CONTAINER
 from towline_operator.desired.names import QUEUE_LABEL, REVISION_LABEL
 from towline_operator.kube import Json
@@ -20,7 +20,7 @@ class Pod:
     revision: str
     leaving: bool  # it is being deleted, or was evicted
     deletion_cost: str
-    trouble: Verdict | None
+    trouble: Summary | None
 
 
 def read_pod(body: Json) -> Pod:
@@ -37,7 +37,7 @@ def read_pod(body: Json) -> Pod:
     )
 
 
-def _trouble(pod: str, status: Json) -> Verdict | None:
+def _trouble(pod: str, status: Json) -> Summary | None:
     for condition in status.get("conditions", []):
         if condition["type"] == "PodScheduled" and condition.get("reason") == "Unschedulable":
             return reconciling(
@@ -49,7 +49,7 @@ def _trouble(pod: str, status: Json) -> Verdict | None:
     return next(filter(None, (_cannot_start(pod, each) or _crashed(pod, each) for each in containers)), None)
 
 
-def _cannot_start(pod: str, container: Json) -> Verdict | None:
+def _cannot_start(pod: str, container: Json) -> Summary | None:
     waiting = container.get("state", {}).get("waiting", {})
     said = f"The kubelet says: {waiting.get('message', '')}"
     if waiting.get("reason") in IMAGE_REASONS:
@@ -67,8 +67,8 @@ def _cannot_start(pod: str, container: Json) -> Verdict | None:
     return None
 
 
-def _crashed(pod: str, container: Json) -> Verdict | None:
-    # The last state counts until the container is ready, or the verdict would flap with each restart.
+def _crashed(pod: str, container: Json) -> Summary | None:
+    # The last state counts until the container is ready, or the summary would flap with each restart.
     ended = container.get("state", {}).get("terminated") or container.get("lastState", {}).get("terminated")
     if container.get("ready") or not ended or ended["exitCode"] == 0:
         return None
@@ -78,8 +78,8 @@ def _crashed(pod: str, container: Json) -> Verdict | None:
             "AppFailedToLoad", f"Pod {pod} cannot load spec.app. Correct it or the image. {last_line}"
         )
     # One crash may be a job's doing, and the restart may cure it.
-    verdict = stalled if container.get("restartCount", 0) > 1 else reconciling
-    return verdict(
+    summary = stalled if container.get("restartCount", 0) > 1 else reconciling
+    return summary(
         "WorkerCrashing",
         f"Container {container['name']} of pod {pod} exited with code {ended['exitCode']} "
         f"({ended.get('reason', 'Error')}). See `kubectl logs --previous {pod} -c {container['name']}`. "

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from towline import records
 from towline.manifests import Queue
-from towline.manifests.conditions import Verdict, reconciling
+from towline.manifests.conditions import Summary, reconciling
+from towline.model import records
 from towline_operator.desired.pods import Pod
 from towline_operator.kube import Json
 
@@ -102,7 +102,7 @@ def may_run_old_code(
     return bool(revisions.union(pod.revision for pod in pods if not pod.leaving) - {revision})
 
 
-def unserved(names: set[str], queues: Iterable[Queue], namespace: str) -> Verdict | None:
+def unserved(names: set[str], queues: Iterable[Queue], namespace: str) -> Summary | None:
     missing = ", ".join(sorted(names.difference(*(queue.served_queues for queue in queues))))
     if not missing:
         return None

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from towline import records
 from towline.manifests import Queue
-from towline.manifests.conditions import Verdict, conditions, ready, reconciling, stalled
+from towline.manifests.conditions import Summary, conditions, ready, reconciling, stalled
 from towline.manifests.queue import QueueStatus
+from towline.model import records
 from towline_operator.desired.deployment import pod_selector
 from towline_operator.desired.names import deployment_name, selector
 from towline_operator.desired.pool import Pool, Snapshot, workers_of
@@ -19,17 +19,18 @@ WOBBLE = timedelta(seconds=2)
 def observed_status(queue: Queue, pool: Pool, snapshot: Snapshot, now: datetime) -> QueueStatus:
     served, workers = snapshot.served_by(queue), workers_of(queue, snapshot.workers)
     current = [worker for worker in workers if pool.revision in (None, worker.revision)]
-    verdict = (
+    summary = (
         _eviction(snapshot)
         or (_pod_trouble(pool) if len(current) < (pool.wanted or 0) else None)
         or _worker_trouble(queue, current)
         or _on_its_way(queue, pool, len(current), len(workers) - len(current))
+        or _too_old(served)
         or _stopped(queue, served)
         or _at_rest(queue, pool)
     )
     return QueueStatus(
         observed_generation=queue.metadata.generation,
-        conditions=conditions(queue, verdict, now),
+        conditions=conditions(queue, summary, now),
         wanted_workers=pool.wanted,
         workers=(pool.deployment or {}).get("status", {}).get("replicas", 0),
         ready_workers=len(current),
@@ -43,18 +44,18 @@ def observed_status(queue: Queue, pool: Pool, snapshot: Snapshot, now: datetime)
     )
 
 
-def blocked_status(queue: Queue, pool: Pool, verdict: Verdict, now: datetime) -> QueueStatus:
+def blocked_status(queue: Queue, pool: Pool, summary: Summary, now: datetime) -> QueueStatus:
     """The job counts are left out: old ones would pass for current."""
     return QueueStatus(
         observed_generation=queue.metadata.generation,
-        conditions=conditions(queue, verdict, now),
+        conditions=conditions(queue, summary, now),
         wanted_workers=pool.wanted,
         workers=queue.status.workers,
         selector=selector(pod_selector(queue)),
     )
 
 
-def _eviction(snapshot: Snapshot) -> Verdict | None:
+def _eviction(snapshot: Snapshot) -> Summary | None:
     if snapshot.eviction_policy is None:
         return None
     return stalled(
@@ -64,7 +65,7 @@ def _eviction(snapshot: Snapshot) -> Verdict | None:
     )
 
 
-def _pod_trouble(pool: Pool) -> Verdict | None:
+def _pod_trouble(pool: Pool) -> Summary | None:
     for condition in (pool.deployment or {}).get("status", {}).get("conditions", []):
         if condition["type"] == "ReplicaFailure" and condition["status"] == "True":
             return stalled(
@@ -75,7 +76,7 @@ def _pod_trouble(pool: Pool) -> Verdict | None:
     return next((pod.trouble for pod in pool.pods if pod.revision == pool.revision and pod.trouble), None)
 
 
-def _worker_trouble(queue: Queue, workers: Sequence[records.WorkerInfo]) -> Verdict | None:
+def _worker_trouble(queue: Queue, workers: Sequence[records.WorkerInfo]) -> Summary | None:
     """What keeps workers from a part of their work, although they run their jobs."""
     database = queue.spec.database
     # The operator may not read that Secret, so it goes by what the workers were given.
@@ -92,7 +93,17 @@ def _worker_trouble(queue: Queue, workers: Sequence[records.WorkerInfo]) -> Verd
     return (reconciling if trouble.reason.endswith("Unreachable") else stalled)(*trouble)
 
 
-def _on_its_way(queue: Queue, pool: Pool, ready_workers: int, old_workers: int) -> Verdict | None:
+def _too_old(served: Iterable[records.QueueStatus]) -> Summary | None:
+    if not (names := [status.name for status in served if status.needs_newer_worker]):
+        return None
+    return stalled(
+        "NeedsNewerWorker",
+        f"Jobs in {', '.join(names)} were enqueued by a newer release of towline, and wait for workers that "
+        "have it. Upgrade the image.",
+    )
+
+
+def _on_its_way(queue: Queue, pool: Pool, ready_workers: int, old_workers: int) -> Summary | None:
     if old_workers:
         return reconciling("RollingOut", f"Workers of an earlier template still take jobs: {old_workers}.")
     enough = pool.wanted or 0
@@ -107,7 +118,7 @@ def _on_its_way(queue: Queue, pool: Pool, ready_workers: int, old_workers: int) 
     )
 
 
-def _stopped(queue: Queue, served: Iterable[records.QueueStatus]) -> Verdict | None:
+def _stopped(queue: Queue, served: Iterable[records.QueueStatus]) -> Summary | None:
     if queue.spec.suspend:
         return ready("Suspended", "Workers take no jobs. Set spec.suspend to false to resume.")
     if paused := [status.name for status in served if status.paused]:
@@ -117,7 +128,7 @@ def _stopped(queue: Queue, served: Iterable[records.QueueStatus]) -> Verdict | N
     return None
 
 
-def _at_rest(queue: Queue, pool: Pool) -> Verdict:
+def _at_rest(queue: Queue, pool: Pool) -> Summary:
     if queue.spec.template is None:
         return ready("ExternalWorkers", "There is no spec.template, so the workers run elsewhere.")
     if pool.wanted:

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from towline import records
 from towline.manifests.queue import Autoscale
+from towline.model import records
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from datetime import datetime
 
-from towline import records
 from towline.manifests import Run
-from towline.manifests.conditions import Verdict, reconciling
+from towline.manifests.conditions import Summary, reconciling
 from towline.manifests.resource import Condition
 from towline.manifests.run_status import RunStatus, run_conditions, status_of
 from towline.manifests.runs import RUN_ANNOTATION
-from towline_operator.desired.seal import EDITED, seal
+from towline.model import records
+from towline_operator.desired.spec_hash import EDITED, guard_fields
 
 STARTING = reconciling("Starting", "Its jobs are being written to Redis.")
 
@@ -49,15 +49,15 @@ def seconds_to_live(resource: Run, now: datetime) -> float | None:
 
 
 def observed_status(resource: Run, group: records.GroupStatus, now: datetime) -> RunStatus:
-    return status_of(resource, group, now).model_copy(update=seal(resource))
+    return status_of(resource, group, now).model_copy(update=guard_fields(resource))
 
 
-def blocked_status(resource: Run, verdict: Verdict, now: datetime) -> RunStatus:
+def blocked_status(resource: Run, summary: Summary, now: datetime) -> RunStatus:
     """The last counts stay. So does an outcome, which nothing that befalls Redis later can change."""
     if is_settled(resource):
         return unchanged_status(resource)
-    status = _amended(resource, run_conditions(resource, verdict, now))
-    if verdict.final:
+    status = _amended(resource, run_conditions(resource, summary, now))
+    if summary.final:
         return status.model_copy(update={"retry_generation": resource.spec.retry_generation})
     return status
 
@@ -76,4 +76,6 @@ def unchanged_status(resource: Run) -> RunStatus:
 
 def _amended(resource: Run, conditions: list[Condition]) -> RunStatus:
     changes = {"observed_generation": resource.metadata.generation, "conditions": conditions}
-    return resource.status.model_copy(update=changes | (seal(resource) if recorded_run(resource) else {}))
+    return resource.status.model_copy(
+        update=changes | (guard_fields(resource) if recorded_run(resource) else {})
+    )

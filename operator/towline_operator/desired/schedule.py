@@ -4,18 +4,18 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from towline import plans, records, units
 from towline.manifests import Schedule
 from towline.manifests.clocks import BadTimeZone, Clock, read_zone
-from towline.manifests.conditions import Verdict, conditions, ready, stalled
+from towline.manifests.conditions import Summary, conditions, ready, stalled
 from towline.manifests.cron import BadCron
 from towline.manifests.run_status import Failure
 from towline.manifests.schedule import RUN_NOW_ANNOTATION, ScheduleStatus
+from towline.model import plans, records, units
+from towline.model.owners import Owner
 from towline.store.schedules import Opening
 from towline_operator.desired.blocked import Blocked
 from towline_operator.desired.names import digest
-from towline_operator.desired.owner import Owner
-from towline_operator.desired.seal import as_written
+from towline_operator.desired.spec_hash import as_written
 
 SCHEDULED = ready("Scheduled", "Its ticks are being enqueued.")
 SUSPENDED = ready("Suspended", "No tick runs. Set spec.suspend to false to go on from then.")
@@ -47,7 +47,7 @@ def opening(schedule: Schedule, installation: str, *, valid: bool) -> Opening:
     spec = schedule.spec
     return Opening(
         id=schedule.metadata.uid,
-        owner=str(Owner.of(schedule, installation)),
+        owner=str(Owner(installation, schedule.kind, schedule.metadata.name)),
         clock=digest([spec.cron, spec.every_seconds, spec.time_zone, spec.suspend or not valid]),
         exclusive=spec.without_overlapping,
         run_now=run_now(schedule),
@@ -69,7 +69,7 @@ def _resume_at(schedule: Schedule) -> int | None:
 
 
 def observed_status(
-    schedule: Schedule, clock: Clock, seen: records.ScheduleStatus, trouble: Verdict | None, now: datetime
+    schedule: Schedule, clock: Clock, seen: records.ScheduleStatus, trouble: Summary | None, now: datetime
 ) -> ScheduleStatus:
     spec, zone = schedule.spec, read_zone(schedule.spec.time_zone)
     next_tick = None if spec.suspend else next(clock.after(records.from_milliseconds(seen.cursor)), None)
@@ -90,10 +90,10 @@ def observed_status(
     )
 
 
-def blocked_status(schedule: Schedule, verdict: Verdict, now: datetime) -> ScheduleStatus:
+def blocked_status(schedule: Schedule, summary: Summary, now: datetime) -> ScheduleStatus:
     changes = {
         "observed_generation": schedule.metadata.generation,
-        "conditions": conditions(schedule, verdict, now),
+        "conditions": conditions(schedule, summary, now),
         "schedule": _in_words(schedule),
     }
     edited = schedule.status.observed_generation != schedule.metadata.generation

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import quote, unquote, urlsplit
 
 from towline.errors import RedisError, RedisRefused, RedisUnavailable
-from towline.manifests.conditions import Verdict, reconciling, stalled
+from towline.manifests.conditions import Summary, reconciling, stalled
 from towline_operator.desired.names import MANAGED, REDIS_SECRET, digest
 from towline_operator.kube import Json
 
@@ -57,7 +57,7 @@ def password_on(server_url: str, namespace: str, url: str) -> str | None:
     return unquote(parts.password) if own and parts.password else None
 
 
-def explain(error: RedisError) -> Verdict:
+def explain(error: RedisError) -> Summary:
     if isinstance(error, RedisUnavailable):
         return reconciling("RedisUnreachable", f"{error} The operator keeps trying.")
     if isinstance(error, RedisRefused):

@@ -3,10 +3,10 @@ from datetime import date
 import pytest
 
 import towline
-from tests.runtime.keyspace import counts
+from dev.keyspace import counts
 from towline import Batch, Range
 from towline.store import run_sync
-from towline.store.rows import Layout
+from towline.store.layout import Layout
 
 DAY = 86400
 
@@ -97,6 +97,7 @@ def test_cancel_skips_waiting_and_delayed_jobs_with_no_worker(app, step, keyspac
     assert batch.status().finished
     assert counts(batch) == (0, 0, 2)
     assert app.pending_count() == 0
+    keyspace.prune_queues(app.client.blocking)
     assert not [name for name in keyspace.names() if name.startswith("queue")]
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 import towline
-from tests.runtime.keyspace import counts
+from dev.keyspace import counts
 from towline import Batch, Chain
 
 

@@ -10,7 +10,7 @@ import sys
 import pytest
 
 import towline
-from tests.runtime.keyspace import counts
+from dev.keyspace import counts
 
 
 async def raising(*errors):

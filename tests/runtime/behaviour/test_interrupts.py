@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 import towline
-from tests.runtime.keyspace import counts
+from dev.keyspace import counts
 
 
 def test_interrupted_since_counts_an_interrupt_at_or_after_the_time(app):

@@ -5,8 +5,8 @@ import time
 import pytest
 
 import towline
+from dev.keyspace import counts
 from dev.processes import wait_until
-from tests.runtime.keyspace import counts
 from towline import Batch
 from towline.middleware import RateLimited, Skip, WithoutOverlapping
 

@@ -83,7 +83,7 @@ def test_a_tick_is_skipped_while_the_last_run_has_not_ended(app, report, ran):
 def test_a_crash_blocks_no_later_tick(app, report, ran):
     ticker, worker = Ticker(app), Worker(app, "doomed")
     ticker.tick(1, report.bind())
-    worker.crash(worker.exchange(wanted=1).claims)
+    worker.crash(worker.fetch(wanted=1).claims)
     app.drain()
     ticker.tick(2, report.bind())
     app.drain()
@@ -157,21 +157,21 @@ def test_a_full_queue_and_a_lack_of_workers_are_counted_skips(app, report):
 
 def test_a_run_on_every_worker_reaches_each_and_outlasts_none(app, report, keyspace):
     ticker = Ticker(app)
-    stays, leaves = (Worker(app, name, retry_after=60, home=name) for name in ("stays", "leaves"))
-    elsewhere = Worker(app, "elsewhere", retry_after=60, queues=("other",), home="elsewhere")
+    stays, leaves = (Worker(app, name, retry_after=60, instance=name) for name in ("stays", "leaves"))
+    elsewhere = Worker(app, "elsewhere", retry_after=60, queues=("other",), instance="elsewhere")
     ticker.tick(1, report.bind(), everywhere=True)
 
-    first = stays.exchange(wanted=5).claims
-    stays.exchange(succeeded=first)
+    first = stays.fetch(wanted=5).claims
+    stays.fetch(succeeded=first)
     ticker.tick(2, report.bind(), everywhere=True)  # Only the other worker is still at the last.
-    second = stays.exchange(wanted=5).claims
-    stays.exchange(succeeded=second)
+    second = stays.fetch(wanted=5).claims
+    stays.fetch(succeeded=second)
     leaves.crash([])
     keyspace.pass_time(15)
-    run_sync(ticker.store.tidy())
+    run_sync(ticker.store.maintain())
 
-    assert [claim.notes["scheduled_at"] for claim in first + second] == [1000, 2000]
-    assert elsewhere.exchange(wanted=5).claims == []
+    assert [claim.headers["scheduled_at"] for claim in first + second] == [1000, 2000]
+    assert elsewhere.fetch(wanted=5).claims == []
     assert (ticker.status.active, ticker.status.skips) == (0, {"NoWorkers": 1})
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 import towline
+from dev.keyspace import counts
 from dev.processes import wait_until
-from tests.runtime.keyspace import counts
 from towline import Batch
 
 
@@ -59,15 +59,13 @@ def test_past_its_ceiling_a_lock_passes_on_and_the_old_owner_cannot_free_it(app,
     brief = define(unique="{product_id}", unique_for=0.05)
     brief.enqueue(7)
     lasting = brief.using(delay=100).bind(7)
-    lasting = towline.Call(
-        lasting.job, lasting.arguments, lasting.route, lasting.unique._replace(ceiling=100)
-    )
-    wait_until(lambda: app.enqueue(lasting).created, "the ceiling")
+    lasting = towline.Call(lasting.job, lasting.arguments, lasting.route, lasting.unique._replace(ttl=100))
+    wait_until(lambda: app.enqueue(lasting).created, "the TTL")
     app.drain()
     assert (ran, brief.enqueue(7).created) == ([7], False)
 
 
-def test_a_waiter_is_woken_by_the_ceiling(app, define, ran):
+def test_a_waiter_is_woken_by_the_ttl(app, define, ran):
     rebuild = define(unique=True, unique_for=0.5)
     rebuild.using(delay=100).enqueue(7)
     batch = app.enqueue(Batch([rebuild.bind(7)]))

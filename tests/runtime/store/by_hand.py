@@ -1,38 +1,35 @@
 """A worker whose every call a test makes."""
 
-from towline.records import WorkerInfo
-from towline.store import Offer, run_sync
+from towline.model.records import WorkerInfo
+from towline.store import FetchRequest, run_sync
 
 
 class Worker:
-    def __init__(self, app, name, retry_after=1, queues=("default",), home=""):
+    def __init__(self, app, name, retry_after=1, queues=("default",), instance=""):
         self.name = name
         self.store = app.client.blocking
         self._retry_after = retry_after
         self._queues = queues
-        self._home = home
+        self._instance = instance
         self._number = 0
         self.beat(joining=True)
 
     def beat(self, joining=False):
-        info = WorkerInfo("pod", self._queues, home=self._home)
+        info = WorkerInfo("pod", self._queues, instance=self._instance)
         return run_sync(self.store.workers.heartbeat(self.name, info, self._retry_after, joining=joining))
 
-    def exchange(self, wanted=0, succeeded=(), outcomes=(), again=False):
+    def fetch(self, wanted=0, succeeded=(), outcomes=(), again=False):
         self._number += not again
-        offer = Offer(
-            self.name,
-            self._number,
-            [claim.id for claim in succeeded],
-            outcomes,
-            self._queues,
-            wanted,
-            home=self._home,
+        ids = [claim.id for claim in succeeded]
+        request = FetchRequest(
+            self.name, self._number, ids, outcomes, self._queues, wanted, instance=self._instance
         )
-        return run_sync(self.store.workers.exchange(offer))
+        return run_sync(self.store.fetches.fetch(request))
 
     def take_lock(self, claim, name, unique=False):
         return run_sync(self.store.locks.take(self.name, claim.id.decode(), name, unique=unique))
 
     def crash(self, running):
-        run_sync(self.store.workers.retire(self.name, {claim.id.decode(): "crashed" for claim in running}))
+        run_sync(
+            self.store.workers.retire(self.name, {claim.id.decode(): {"cause": "Crash"} for claim in running})
+        )

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from towline import Batch, Call, Chain, Range
-from towline.plans import Route
+from towline.model.plans import Route
 
 
 @dataclass(eq=False)

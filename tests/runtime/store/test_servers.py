@@ -12,14 +12,14 @@ from dev.servers import Sentinel, Valkey, private_ca
 from dev.tools import program
 from towline import Call
 from towline.store import Store
-from towline.store.address import check_untrusted
+from towline.store.connection.address import check_untrusted
 
 
 async def test_tls_trusts_a_private_ca_and_no_stranger(tmp_path, monkeypatch):
     authority = private_ca(tmp_path)
     with Valkey(tmp_path, tls=authority) as server:
         with pytest.raises(towline.RedisUnavailable, match="CERTIFICATE_VERIFY_FAILED"):
-            await Store.open(server.tls_url, "shop", patience=0).queues.statuses()
+            await Store.open(server.tls_url, "shop", timeout=0).queues.statuses()
 
         monkeypatch.setenv("TOWLINE_CA", "\ufeff" + authority.pem.replace("\n", "\r\n"))
         app = towline.App(server.tls_url)

@@ -18,13 +18,14 @@ from hypothesis.stateful import (
 )
 
 import towline
+from dev.keyspace import Keyspace
 from tests.runtime.conftest import new_namespace
-from tests.runtime.keyspace import Keyspace
 from tests.runtime.store.by_hand import Worker
 from tests.runtime.store.model import Job, Model
-from towline import ids
-from towline.claims import UNSTARTED, Outcome
-from towline.plans import UniqueLock
+from towline.admin.check import check
+from towline.model import ids
+from towline.model.claims import UNSTARTED, Outcome
+from towline.model.plans import UniqueLock
 from towline.store import run_sync
 
 QUEUES = ("default", "other")
@@ -61,7 +62,7 @@ class Machine(RuleBasedStateMachine):
         self.held = {}  # claim -> its worker
         self.locks = {}  # name -> the claim that has confirmed it
         self.unique = {}  # name -> the job that holds it
-        self.last_exchange = None
+        self.last_fetch = None
 
     def new_worker(self):
         return Worker(self.app, ids.new_id(), retry_after=600, queues=QUEUES)
@@ -98,7 +99,7 @@ class Machine(RuleBasedStateMachine):
 
     @rule(index=INDEX, wanted=st.integers(1, 4))
     def claim(self, index, wanted):
-        self.exchange(pick(self.workers, index), wanted=wanted)
+        self.fetch(pick(self.workers, index), wanted=wanted)
 
     @precondition(lambda self: self.held)
     @rule(index=INDEX, wanted=st.integers(0, 2))
@@ -112,7 +113,7 @@ class Machine(RuleBasedStateMachine):
         self.settle(pick(self.held, index), Outcome("failed", failure=failure), wanted)
 
     @precondition(lambda self: self.held)
-    @rule(index=INDEX, outcome=st.sampled_from([UNSTARTED, Outcome("deferred"), Outcome("deferred", 1000)]))
+    @rule(index=INDEX, outcome=st.sampled_from([UNSTARTED, Outcome("delayed"), Outcome("delayed", 1000)]))
     def send_back(self, index, outcome):
         claim = pick(self.held, index)
         if outcome is not UNSTARTED or claim not in self.locks.values():
@@ -141,13 +142,13 @@ class Machine(RuleBasedStateMachine):
         for claim in claims:
             self.let_go(claim, "waiting")
         self.workers.append(self.new_worker())
-        self.last_exchange = None
+        self.last_fetch = None
 
-    @precondition(lambda self: self.last_exchange)
+    @precondition(lambda self: self.last_fetch)
     @rule()
     def replay(self):
-        worker, request, ids = self.last_exchange
-        assert [claim.id for claim in worker.exchange(**request, again=True).claims] == ids
+        worker, request, ids = self.last_fetch
+        assert [claim.id for claim in worker.fetch(**request, again=True).claims] == ids
 
     @rule(index=INDEX, nested=st.booleans())
     def cancel(self, index, nested):
@@ -195,8 +196,16 @@ class Machine(RuleBasedStateMachine):
         queues = run_sync(self.app.client.blocking.queues.statuses()).values()
         assert sum(queue.running for queue in queues) == len(self.held)
 
+    @rule()
+    def recount(self):
+        report = run_sync(check(self.app.client.blocking))
+        assert (report.findings, report.busy) == ([], [])
+
     def teardown(self):
+        assert "script-error" not in self.keyspace.names()
+        self.recount()
         self.run_to_the_end()
+        self.recount()
         for group, handle in self.roots.items():
             assert handle.status().finished
             if handle.status().complete:
@@ -207,15 +216,16 @@ class Machine(RuleBasedStateMachine):
         for worker in self.workers:
             worker.crash([])
         self.keyspace.pass_time(31 * 86400)
-        while run_sync(self.app.client.blocking.tidy()):
+        while run_sync(self.app.client.blocking.maintain()):
             pass
+        self.keyspace.prune_queues(self.app.client.blocking)
         assert self.keyspace.lasting() == []
 
     def run_to_the_end(self):
         while True:
             for queue in QUEUES:
                 self.keyspace.skip_delays(queue)
-            run_sync(self.app.client.blocking.tidy())
+            run_sync(self.app.client.blocking.maintain())
             self.claim(0, 4)
             if not self.held:
                 return
@@ -225,7 +235,7 @@ class Machine(RuleBasedStateMachine):
     def settle(self, claim, outcome, wanted):
         worker = self.held[claim]
         self.let_go(claim, outcome.kind if outcome.kind in ("succeeded", "failed") else "waiting")
-        self.exchange(worker, outcomes=[(claim, outcome)], wanted=wanted)
+        self.fetch(worker, outcomes=[(claim, outcome)], wanted=wanted)
 
     def let_go(self, claim, state):
         del self.held[claim]
@@ -239,9 +249,9 @@ class Machine(RuleBasedStateMachine):
         elif state != "waiting":
             thing.callbacks[claim.job.decode()] += 1
 
-    def exchange(self, worker, **request):
-        claims = worker.exchange(**request).claims
-        self.last_exchange = worker, request, [claim.id for claim in claims]
+    def fetch(self, worker, **request):
+        claims = worker.fetch(**request).claims
+        self.last_fetch = worker, request, [claim.id for claim in claims]
         for claim in claims:
             assert claim.id not in {other.id for other in self.held}
             self.held[claim] = worker

@@ -2,6 +2,7 @@ import asyncio
 import contextlib
 import itertools
 import multiprocessing
+from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
@@ -11,7 +12,8 @@ import towline
 from dev.proxy import Proxy
 from dev.servers import Valkey
 from towline import Batch, Call
-from towline.store import run_sync, scripts
+from towline.store import run_sync
+from towline.store.linker import link
 
 CALL = Call("note", b'{"what":1}')
 
@@ -42,16 +44,13 @@ def test_a_lost_reply_neither_doubles_nor_drops_a_job(proxy, namespace):
 
 def test_a_call_that_arrives_after_a_newer_one_is_refused(app, keyspace):
     app.enqueue(CALL)
-    sha = scripts.load("enqueue").sha
+    sha = link("queue.enqueue").sha
 
     def send(number):
         line = f"\tid{number}\t\tdefault\t\tnote\t{{}}"
-        keyspace.client.evalsha(sha, 1, keyspace.key("format"), 1, "sender", number, "{}", line, 0)
+        return keyspace.client.evalsha(sha, 1, keyspace.prefix, "{}", line, "sender", number, 0)
 
-    send(2)
-    with pytest.raises(redis.ResponseError, match="OUTDATED"):
-        send(1)
-    send(2)
+    assert [send(2), send(1), send(2)] == [b'{"taken":1}', b'{"outdated":true}', b'{"taken":1}']
     assert app.pending_count() == 2
 
 
@@ -83,7 +82,7 @@ async def test_calls_that_wait_for_a_connection_share_the_outage(proxy, namespac
     errors = await asyncio.gather(*(app.aenqueue(CALL) for _ in range(320)), return_exceptions=True)
 
     assert all(isinstance(error, towline.RedisUnavailable) for error in errors)
-    assert proxy.accepted < 160  # and not a turn of 3 s for each of the 320
+    assert proxy.accepted < 32  # and not a turn of 3 s for each of the 320
 
 
 def test_an_event_loop_that_is_closed_by_hand_leaves_no_socket(app):
@@ -176,10 +175,44 @@ def test_forked_producers_share_no_connection_and_no_ids(app, note, ran):
     assert app.drain() == 101
 
 
-async def test_a_burst_of_tasks_shares_a_few_connections(app, note, keyspace, namespace):
-    await asyncio.gather(*(note.aenqueue(n) for n in range(500)))
-    assert await app.apending_count() == 500
-    assert sum(client["user"] == namespace for client in keyspace.client.client_list()) <= 32
+def script_calls(keyspace):
+    senders = (name for name in keyspace.names() if name.startswith("sender:"))
+    return sum(int(keyspace.client.get(keyspace.key(name)).split()[0]) for name in senders)
+
+
+async def test_concurrent_tasks_share_a_call_and_each_gets_its_own_answer(tenant_url, namespace, keyspace):
+    app = towline.App(tenant_url, namespace, max_pending=300)
+    unique = app.job(name="unique", unique=True)(lambda key: None)
+
+    results = await asyncio.gather(*(unique.aenqueue(n // 2) for n in range(700)), return_exceptions=True)
+
+    assert [each.created for each in results[:600]] == [True, False] * 300
+    assert [each.id for each in results[:600:2]] == [each.id for each in results[1:600:2]]
+    assert all(isinstance(each, towline.QueueFull) for each in results[600:])
+    assert (await app.apending_count(), script_calls(keyspace) < 5) == (300, True)
+
+
+async def test_a_cancelled_task_costs_the_others_in_its_call_nothing(app, note, ran):
+    tasks = [asyncio.create_task(note.aenqueue(n)) for n in range(10)]
+    for _ in range(3):
+        await asyncio.sleep(0)
+    tasks[1].cancel()
+
+    await asyncio.gather(tasks[0], *tasks[2:])
+
+    await app.adrain()
+    assert set(ran) >= {0, *range(2, 10)}
+
+
+def test_concurrent_threads_share_calls_and_keep_their_own_order(app, note, ran, keyspace):
+    with ThreadPoolExecutor(16) as threads:
+        list(threads.map(lambda thread: [note.enqueue(thread * 100 + n) for n in range(50)], range(16)))
+
+    assert script_calls(keyspace) < 800
+    app.drain()
+    assert sorted(ran, key=lambda number: number // 100) == [
+        thread * 100 + n for thread in range(16) for n in range(50)
+    ]
 
 
 def test_a_server_that_may_evict_is_recognised(tmp_path, app):

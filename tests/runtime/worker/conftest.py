@@ -7,7 +7,8 @@ import pytest
 import redis
 
 from dev.processes import Process
-from towline import Call, wire
+from towline import Call
+from towline.model import wire
 
 TOWLINE = Path(sys.executable).with_name("towline")
 

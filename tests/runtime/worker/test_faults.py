@@ -6,10 +6,10 @@ import psutil
 import pytest
 
 import towline
+from dev.keyspace import counts
 from dev.processes import wait_until
 from dev.proxy import Proxy
 from dev.servers import Valkey
-from tests.runtime.keyspace import counts
 from tests.runtime.worker.conftest import call
 from towline import Batch
 

@@ -5,7 +5,7 @@ import random
 
 from dev.processes import wait_until
 from tests.runtime.worker.conftest import call
-from towline import wire
+from towline.model import wire
 from towline.store import run_sync
 
 SEED = 20270102
@@ -52,7 +52,7 @@ def garbage(rng, number):
         if rng.random() < 0.5:
             fields[rng.randrange(len(fields))] = rng.choice([*ODD_FIELDS, rng.randbytes(rng.randrange(40))])
         else:
-            names = rng.sample(sorted(wire.Notes.__annotations__), rng.randint(1, 3))
+            names = rng.sample(sorted(wire.Headers.__annotations__), rng.randint(1, 3))
             fields[4] = json.dumps({name: rng.choice(ODD_VALUES) for name in names}).encode()
     entry = b"\t".join(fields)
     return entry[: rng.randrange(len(entry))] if rng.random() < 0.1 else entry

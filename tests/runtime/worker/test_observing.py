@@ -8,6 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 import towline
 from dev.processes import free_port, wait_until
 from tests.runtime.worker.conftest import call
+from towline.admin.check import check
 from towline.store import run_sync
 
 
@@ -75,3 +76,14 @@ def test_the_store_lists_running_jobs_and_unfinished_batches(app, start_worker, 
     events.open_gate("long")
     batch.wait(30)
     assert run_sync(store.groups.unfinished()) == []
+
+
+def test_a_check_of_a_busy_namespace_finds_and_changes_nothing(app, start_worker):
+    start_worker("--concurrency=2", "--window-strategy=Strict")
+    members = (towline.Chain(call("quiet", n=n), call("quiet", n=n)) for n in range(1500))
+    batch = app.enqueue(towline.Batch(members, parallelism=20))
+    checks = 0
+    while not batch.status().finished:
+        assert run_sync(check(app.client.blocking, repair=True)).findings == []
+        checks += 1
+    assert (batch.status().complete, checks > 0) == (True, True)

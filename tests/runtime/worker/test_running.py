@@ -6,8 +6,8 @@ import urllib.request
 
 import pytest
 
+from dev.keyspace import counts
 from dev.processes import free_port, wait_until
-from tests.runtime.keyspace import counts
 from tests.runtime.worker.conftest import call
 from towline import Batch
 from towline.store import run_sync

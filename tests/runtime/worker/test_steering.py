@@ -1,8 +1,8 @@
 """Interrupts, restarts, cancels and pauses, as real workers hear of them."""
 
 import towline
+from dev.keyspace import counts
 from dev.processes import wait_until
-from tests.runtime.keyspace import counts
 from tests.runtime.worker.conftest import call
 from towline.store import run_sync
 

@@ -7,7 +7,20 @@ from collections.abc import Callable, Sequence
 
 import cyclopts
 
-from towline.cli import enqueue, failed, options, output, run, sql, status, steer, validate, wait, worker
+from towline.cli import (
+    check,
+    enqueue,
+    failed,
+    options,
+    output,
+    run,
+    sql,
+    status,
+    steer,
+    validate,
+    wait,
+    worker,
+)
 from towline.cli.exits import EXPLAINED, Exit, exit_for
 from towline.errors import TowlineError
 
@@ -25,7 +38,7 @@ cli = cyclopts.App(
 
 _GROUPS: dict[str, list[Callable[..., object]]] = {
     "Try manifests": [run.run, validate.validate],
-    "See": [status.status, wait.wait],
+    "See": [status.status, wait.wait, check.check],
     "Steer": [enqueue.enqueue, failed.failed, steer.pause, steer.resume, steer.interrupt, steer.restart],
     "Serve": [worker.worker, sql.sql],
 }

@@ -8,17 +8,17 @@ from pathlib import Path
 
 import towline
 from towline.app import App
-from towline.arguments import Codec
 from towline.cli.exits import AppError
+from towline.define.arguments import Codec
+from towline.define.loading import load_app
 from towline.errors import RedisError, TowlineError
-from towline.loading import load_app
 
 _OWN_FOLDER = Path(towline.__file__).parent
 
 
 def load(path: str) -> App:
     with users_code(f"{path} does not load"):
-        return load_app(path)
+        return load_app(path, App)
 
 
 def codecs_of(app: App) -> dict[str, Codec]:

@@ -5,7 +5,7 @@ import contextlib
 import ipaddress
 import os
 import sys
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
@@ -13,8 +13,9 @@ from urllib.parse import urlsplit
 from towline.cli.exits import ClusterError, UsageError
 from towline.cli.kubectl import Kubectl
 from towline.cli.options import RedisFlags
+from towline.client.connection import Settings
 from towline.store import Store, run_sync
-from towline.store.address import check_untrusted
+from towline.store.connection.address import check_untrusted
 
 T = TypeVar("T")
 
@@ -49,22 +50,18 @@ def connect(flags: RedisFlags) -> Iterator[Store]:
         if kubectl := cluster_of(flags):
             store = cleanup.enter_context(_from_secret(kubectl))
         else:
-            given = {"TOWLINE_URL": flags.url, "TOWLINE_NAMESPACE": flags.namespace}
-            store = _open(
-                {**os.environ, **{name: value for name, value in given.items() if value is not None}}
-            )
+            store = _open(Settings.read(os.environ, flags.url, flags.namespace))
         cleanup.callback(lambda: run_sync(store.close()))
         yield store
 
 
-def _open(settings: Mapping[str, str]) -> Store:
-    url, namespace, ca = (settings.get(f"TOWLINE_{name}", "").strip() for name in ("URL", "NAMESPACE", "CA"))
-    if not url:
+def _open(settings: Settings) -> Store:
+    if not settings.url:
         raise UsageError(
             "No Redis is named. For a cluster's, add -n NAMESPACE, or run this as `kubectl towline`. "
             "For any other, set TOWLINE_URL and TOWLINE_NAMESPACE, or give --url."
         )
-    store = Store.open(url, namespace or "default", ca=ca or None, blocking=True)
+    store = settings.open()
     if store.address.in_memory:
         raise UsageError(
             "memory:// lives inside one process, so this command would see nothing. Name a Redis."
@@ -76,15 +73,17 @@ def _open(settings: Mapping[str, str]) -> Store:
 def _from_secret(kubectl: Kubectl) -> Iterator[Store]:
     secret = kubectl.get("secret", SECRET) or {}
     data = secret.get("data") or {}
-    settings = {name: base64.b64decode(value).decode(errors="replace") for name, value in data.items()}
-    if not settings.get("TOWLINE_URL", "").strip():
+    settings = Settings.read(
+        {name: base64.b64decode(value).decode(errors="replace") for name, value in data.items()}
+    )
+    if not settings.url:
         raise ClusterError(
             f"The namespace has no Secret {SECRET} with a TOWLINE_URL. Check -n and --context. "
             "The operator makes it once the namespace has a Queue."
         )
-    check_untrusted(settings["TOWLINE_URL"])
+    check_untrusted(settings.url)
     direct = _open(settings)  # refuses a URL that cannot be read, without quoting it
-    url = urlsplit(settings["TOWLINE_URL"].strip())
+    url = urlsplit(settings.url)
     credentials, at, hosts = url.netloc.rpartition("@")
     first = urlsplit(f"//{hosts.partition(',')[0]}")
     service = _service(kubectl, first.hostname or "", secret["metadata"]["namespace"])
@@ -100,7 +99,7 @@ def _from_secret(kubectl: Kubectl) -> Iterator[Store]:
         # The certificate cannot name this end of the tunnel. Its issuer is still checked.
         query = [url.query, "ssl_check_hostname=false" if url.scheme == "rediss" else ""]
         local = url._replace(netloc=f"{credentials}{at}127.0.0.1:{port}", query="&".join(filter(None, query)))
-        yield _open(settings | {"TOWLINE_URL": local.geturl()})
+        yield _open(settings._replace(url=local.geturl()))
 
 
 def _service(kubectl: Kubectl, host: str, own_namespace: str) -> Service | None:

@@ -2,8 +2,8 @@
 
 import re
 
-from towline import units
 from towline.cli.exits import UsageError
+from towline.model import units
 
 _SECONDS_IN = {"d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _NUMBER = r"\d+(?:\.\d+)?"

@@ -6,14 +6,14 @@ from dataclasses import replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from towline import units, wire
 from towline.cli import output
 from towline.cli.durations import seconds
 from towline.cli.exits import UsageError
 from towline.cli.options import NO_REDIS_FLAGS, AsJson, OptionalAppPath, RedisFlags
 from towline.errors import NotFound
-from towline.plans import Call, Route
-from towline.records import Receipt
+from towline.model import units, wire
+from towline.model.plans import Call, Route
+from towline.model.records import Receipt
 
 if TYPE_CHECKING:
     from towline.store import Store
@@ -66,17 +66,17 @@ def enqueue(
 
 
 async def _enqueue(store: "Store", call: Call) -> Receipt:
-    from towline.cli.overview import serving
+    from towline.admin.overview import serving
 
     queue = call.route.queue_within(None)
     if not serving(queue, await store.workers.statuses()):
         output.remark(f"No worker serves {queue} just now, so the job waits for one.")
-    return await store.queues.enqueue_one(call)
+    return await store.intake.enqueue_one(call)
 
 
 def _as_defined(app: str, call: Call) -> Call:
     from towline.cli import application
-    from towline.manifests.review import unknown_job
+    from towline.validation.review import unknown_job
 
     loaded = application.load(app)
     if not (definition := loaded.registry.jobs.get(call.job.encode())):

@@ -1,8 +1,9 @@
 """`towline failed`."""
 
+import functools
 import json
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import cyclopts
 from cyclopts import Parameter
@@ -10,8 +11,12 @@ from cyclopts import Parameter
 from towline.cli import output
 from towline.cli.exits import Exit, UsageError
 from towline.cli.options import NO_REDIS_FLAGS, AsJson, Filter, Limit, RedisFlags
-from towline.masking import mask_value
-from towline.records import FailedJob
+from towline.diagnostics import wording
+from towline.diagnostics.masking import mask_value
+from towline.model.records import FailedJob
+
+if TYPE_CHECKING:
+    from towline.admin.retrying import Retried
 
 failed = cyclopts.App(name="failed", help="List, show, retry and forget the jobs that failed for good.")
 
@@ -39,10 +44,10 @@ def list_(
     limit
         The most to list.
     """
-    from towline.cli import mending
+    from towline.admin import retrying
     from towline.cli.connection import ask
 
-    jobs = ask(where, lambda store: mending.newest(store, which, limit + 1))
+    jobs = ask(where, lambda store: retrying.newest(store, limit + 1, which.queue, which.job, which.batch))
     if as_json:
         output.print_json([_to_json(job) for job in jobs[:limit]])
     elif jobs:
@@ -68,10 +73,10 @@ def show(
     job_id
         Its id, as `failed list` and `wait` print it.
     """
-    from towline.cli import mending
+    from towline.admin import retrying
     from towline.cli.connection import ask
 
-    job, group = ask(where, lambda store: mending.find(store, job_id))
+    job, group = ask(where, lambda store: retrying.find(store, job_id))
     details = _to_json(job) | {"within": group}
     if as_json:
         output.print_json(details)
@@ -111,18 +116,28 @@ def retry(
     A job of a batch or a chain is retried through that: all of its failed and skipped jobs run again,
     and then its callbacks. Exits with 1 if one could not be retried.
     """
-    from towline.cli import mending
-    from towline.cli.connection import ask, cluster_of
+    from towline.admin.overview import group_label
 
     _check_choice(ids, which, every)
-    done = ask(where, lambda store: mending.retry(store, ids, which, cluster_of(where)))
+    done = _retry(ids, which, where)
+    groups = [
+        {
+            "id": each.id,
+            "name": group_label(each),
+            "failed": each.failed + each.failed_callbacks,
+            "skipped": each.skipped,
+        }
+        for each in done.groups
+    ]
+    for group in done.complete:
+        output.remark(f"{group_label(group)} is complete, so it has nothing to retry.")
     if as_json:
-        output.print_json(done)
+        output.print_json({"jobs": done.jobs, "groups": groups, "refused": done.refused})
     else:
         if done.jobs or not (done.groups or done.refused):
-            output.say(f"Retried {output.count(done.jobs, 'job')}.")
-        for group in done.groups:
-            output.say(f"Retried {group.name}, with {group.failed:,} failed and {group.skipped:,} skipped.")
+            output.say(f"Retried {wording.count(done.jobs, 'job')}.")
+        for each in groups:
+            output.say("Retried {name}, with {failed:,} failed and {skipped:,} skipped.".format_map(each))
     for refusal in done.refused:
         output.complain(refusal)
     return Exit.FAILED if done.refused else Exit.OK
@@ -143,15 +158,29 @@ def forget(
     A batch or a chain keeps its counts, and its retry still runs them. To see first what would go,
     give `failed list` the same flags.
     """
-    from towline.cli import mending
+    from towline.admin import retrying
     from towline.cli.connection import ask
 
     _check_choice(ids, which, every)
-    count = ask(where, lambda store: mending.forget(store, ids, which))
+    count = ask(where, lambda store: retrying.forget(store, ids, which))
     if as_json:
         output.print_json({"jobs": count})
     else:
-        output.say(f"Forgot {output.count(count, 'job')}.")
+        output.say(f"Forgot {wording.count(count, 'job')}.")
+
+
+def _retry(ids: tuple[str, ...], which: Filter, where: RedisFlags) -> "Retried":
+    from towline.admin import retrying
+    from towline.cli.connection import ask, cluster_of
+
+    if not (kubectl := cluster_of(where)):
+        return ask(where, lambda store: retrying.retry(store, ids, which, lambda _: None))
+    from towline.cli import resources
+
+    check = functools.partial(resources.check_not_cancelled, kubectl)
+    done = ask(where, lambda store: retrying.retry(store, ids, which, check))
+    resources.let_statuses_follow(kubectl, done.groups)
+    return done
 
 
 def _check_choice(ids: tuple[str, ...], which: Filter, every: bool) -> None:

@@ -16,7 +16,7 @@ from typing import IO, Any
 from towline.cli.exits import ClusterError
 from towline.cli.options import ClusterFlags
 
-PATIENCE = 30
+TIMEOUT = 30
 
 _FORWARDING = re.compile(r"Forwarding from 127\.0\.0\.1:(\d+)")
 _LOG_RECORD = re.compile(r"[IWE]\d{4} \d\d:")
@@ -63,17 +63,17 @@ class Kubectl:
     def __init__(self, flags: ClusterFlags) -> None:
         self._argv = ["kubectl", *flags.for_kubectl()]
 
-    def get(self, resource: str, name: str, *flags: str, patience: float = PATIENCE) -> dict[str, Any] | None:
+    def get(self, resource: str, name: str, *flags: str, timeout: float = TIMEOUT) -> dict[str, Any] | None:
         """None if it does not exist."""
         with self.stream(
             "get", resource, "--ignore-not-found", "--output=json", *flags, "--", name
         ) as stream:
-            deadline = time.monotonic() + patience
+            deadline = time.monotonic() + timeout
             try:
                 text = "".join(iter(lambda: stream.line(deadline - time.monotonic()), ""))
             except TimeoutError:
                 raise ClusterError(
-                    f"The cluster did not answer in {patience:.0f} s. Check the context."
+                    f"The cluster did not answer in {timeout:.0f} s. Check the context."
                 ) from None
             if complaint := stream.complaint():
                 raise ClusterError(f"kubectl cannot get {resource}/{name}: {complaint}")
@@ -88,7 +88,7 @@ class Kubectl:
             match = None
             with contextlib.suppress(TimeoutError):
                 match = next(
-                    filter(None, map(_FORWARDING.match, iter(lambda: stream.line(PATIENCE), ""))), None
+                    filter(None, map(_FORWARDING.match, iter(lambda: stream.line(TIMEOUT), ""))), None
                 )
             if not match:
                 raise ClusterError(

@@ -8,26 +8,26 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
-from towline import ids, logs
 from towline.app import App
 from towline.cli import application, output
 from towline.cli.progress import Progress
-from towline.client import MEMORY_MAX_PENDING
-from towline.commands import Command
-from towline.context import log_facts
+from towline.client.connection import MEMORY_MAX_PENDING
+from towline.diagnostics import logs
 from towline.errors import RedisError, TowlineError
+from towline.execution.commands import define_command
+from towline.execution.context import log_facts
 from towline.execution.drain import Drain
 from towline.execution.loop import start_loop, stop_loop
 from towline.manifests import Queue, Run
-from towline.manifests.review import unknown_job
 from towline.manifests.run_status import CANCELLED, RunStatus, run_conditions, status_of
 from towline.manifests.runs import plan_of
+from towline.model import ids
 from towline.store import Store, run_sync
+from towline.validation.review import unknown_job
 
 OWNER = "towline-run"
 LONGEST_SLEEP = 1.0  # deadlines, and locks that expire, are in no queue's next due time
 REDRAW_SECONDS = 0.2
-WIDEST_WINDOW = 256  # a call to memory:// takes longer than a short job
 
 
 @contextlib.contextmanager
@@ -49,7 +49,9 @@ def define_commands(app: App, queues: Iterable[Queue]) -> None:
     for queue in queues:
         for name, command in (queue.spec.commands or {}).items():
             if name.encode() not in app.registry.jobs:
-                app.job(name=name, tries=command.tries)(Command(command.argv).run)
+                define_command(
+                    app.job, name, command.argv, tries=command.tries, timeout=command.timeout_seconds
+                )
 
 
 def run_to_end(app: App, runs: Sequence[Run]) -> list[Run]:
@@ -59,7 +61,7 @@ def run_to_end(app: App, runs: Sequence[Run]) -> list[Run]:
     started = [run_id for run_id, run in by_id.items() if not run.spec.cancel]
     with contextlib.ExitStack() as cleanup:
         for run_id in started:
-            run_sync(store.groups.reserve(run_id, OWNER, by_id[run_id].spec.retry_generation))
+            run_sync(store.groups.create(run_id, OWNER, by_id[run_id].spec.retry_generation))
             cleanup.callback(_discard, store, run_id)
             run_sync(store.groups.fill(run_id, plan_of(by_id[run_id])))
         with _drawing(store, by_id):
@@ -76,7 +78,7 @@ def _started(app: App) -> Iterator[Drain]:
     with contextlib.ExitStack() as cleanup:
         loop = start_loop()
         cleanup.callback(stop_loop, loop)
-        drain = Drain(app.registry, app.client, loop, queues=(), raise_errors=False, widest=WIDEST_WINDOW)
+        drain = Drain(app.registry, app.client, loop, queues=(), raise_errors=False, adaptive=True)
         with application.users_code("The application does not start"):
             drain.hooks.startup()
         cleanup.callback(drain.hooks.shutdown)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from towline.cli import output
 from towline.cli.exits import Exit
+from towline.diagnostics import wording
 from towline.manifests.resource import Resource
 from towline.manifests.run_status import RunStatus
 
@@ -12,7 +13,7 @@ def label(resource: Resource) -> str:
     return f"{resource.kind.lower()}/{resource.metadata.name}"
 
 
-def verdict(resource: Resource) -> tuple[str, str]:
+def summary(resource: Resource) -> tuple[str, str]:
     """The reason and the message."""
     ready = resource.status.condition("Ready")
     if ready is None or resource.status.observed_generation < resource.metadata.generation:
@@ -36,7 +37,7 @@ def report(resources: Sequence[Resource], as_json: bool) -> Exit:
 
 def _describe(resource: Resource) -> None:
     status = resource.status
-    reason, message = verdict(resource)
+    reason, message = summary(resource)
     output.say(f"{label(resource)}: {f'Failed ({reason})' if status.holds('Failed') else reason}. {message}")
     if not isinstance(status, RunStatus) or status.total_jobs is None:
         return
@@ -46,7 +47,7 @@ def _describe(resource: Resource) -> None:
         "skipped": status.skipped_jobs,
     }
     ended = ", ".join(f"{number or 0:,} {how}" for how, number in counts.items())
-    output.say(f"  {output.count(status.total_jobs, 'job')}: {ended}")
+    output.say(f"  {wording.count(status.total_jobs, 'job')}: {ended}")
     for failure in status.failures:
         print()
         print(output.fields(failure.to_json().items(), indent="  "))

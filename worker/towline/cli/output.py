@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
+from towline.diagnostics.wording import duration
+
 Cell = str | int | None
 
 _NARROWEST_LAST_COLUMN = 30
@@ -36,7 +38,7 @@ def remark(text: str) -> None:
 
 
 def complain(text: str) -> None:
-    from towline.masking import mask
+    from towline.diagnostics.masking import mask
 
     remark(f"towline: {mask(text)}")
 
@@ -66,23 +68,8 @@ def fields(pairs: Iterable[tuple[str, Cell]], indent: str = "") -> str:
     return "\n".join(name.ljust(width) + indented(value, " " * width) for name, value in given)
 
 
-def duration(seconds: float | None) -> str | None:
-    if seconds is None:
-        return None
-    minutes, second = divmod(max(0, round(seconds)), 60)
-    hours, minute = divmod(minutes, 60)
-    days, hour = divmod(hours, 24)
-    if days:
-        return f"{days}d{hour}h"
-    return f"{hours}h{minute}m" if hours else f"{minutes}m{second}s" if minutes else f"{second}s"
-
-
 def age(moment: datetime | None) -> str | None:
     return duration((datetime.now(moment.tzinfo) - moment).total_seconds()) if moment else None
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _cell(value: Cell) -> str:

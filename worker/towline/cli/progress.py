@@ -11,7 +11,8 @@ from rich.console import Console
 from rich.table import Column
 
 from towline.cli import output
-from towline.cli.outcomes import label, verdict
+from towline.cli.outcomes import label, summary
+from towline.diagnostics import wording
 from towline.manifests.resource import Resource
 from towline.manifests.run_status import RunStatus
 
@@ -37,7 +38,7 @@ class Pace:
             return ""
         rate = (ended - ended_then) / (now - since)
         speed = f"{rate:,.0f}" if rate >= 10 else f"{rate:.2g}"
-        return f", {speed}/s, {output.duration((total - ended) / rate)} left"
+        return f", {speed}/s, {wording.duration((total - ended) / rate)} left"
 
 
 @dataclass
@@ -74,7 +75,7 @@ class Progress:
         if name not in self._rows:
             self._rows[name] = _Row(self._bars.add_task(name, total=None, text=""))
         row, status = self._rows[name], resource.status
-        reason, message = verdict(resource)
+        reason, message = summary(resource)
         text = f"{reason}. {message}"
         if isinstance(status, RunStatus) and status.total_jobs:
             ended = status.total_jobs - (status.pending_jobs or 0)

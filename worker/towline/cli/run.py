@@ -7,6 +7,7 @@ from cyclopts import Parameter
 from towline.cli import output
 from towline.cli.exits import Exit
 from towline.cli.options import AppPath, AsJson, Files
+from towline.diagnostics import wording
 
 
 def run(
@@ -32,7 +33,7 @@ def run(
     from towline.cli import application, local_run, outcomes
     from towline.errors import TowlineError
     from towline.manifests import Batch, Chain
-    from towline.manifests.review import review
+    from towline.validation.review import review
 
     with local_run.sandboxed(app, url) as loaded:
         found = review(files, application.codecs_of(loaded))
@@ -45,7 +46,7 @@ def run(
         for finding in found.findings:
             output.remark(str(finding))
         if found.errors:
-            raise TowlineError(f"Nothing was run, because of {output.count(found.errors, 'error')} above.")
+            raise TowlineError(f"Nothing was run, because of {wording.count(found.errors, 'error')} above.")
         if not runs:
             raise TowlineError("The files hold no Batch and no Chain. Name one that does.")
         local_run.define_commands(loaded, found.queues)

@@ -28,15 +28,16 @@ def status(
     check
         Exit with 1 if there is a warning, such as a queue with jobs and no worker.
     """
-    from towline.cli import dashboard, overview
+    from towline.admin import overview
+    from towline.cli import status_view
     from towline.cli.connection import ask
 
     if watch:
-        dashboard.watch(where, limit, as_json)
+        status_view.watch(where, limit, as_json)
         return Exit.OK
     seen = ask(where, lambda store: overview.take(store, limit))
     if as_json:
         output.print_json(seen.to_json())
     else:
-        print(dashboard.render(seen))
+        print(status_view.render(seen))
     return Exit.FAILED if check and seen.warnings else Exit.OK

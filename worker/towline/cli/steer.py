@@ -6,6 +6,7 @@ from cyclopts import Parameter
 
 from towline.cli import output
 from towline.cli.options import NO_REDIS_FLAGS, RedisFlags
+from towline.diagnostics import wording
 
 if TYPE_CHECKING:
     from towline.store import Store
@@ -50,10 +51,10 @@ def restart(*, where: RedisFlags = NO_REDIS_FLAGS) -> None:
 
 
 async def _set_paused(store: "Store", queues: list[str], *, paused: bool) -> None:
-    from towline import units
-    from towline.cli.overview import known_queues
+    from towline.admin.overview import known_queues
     from towline.errors import NotFound
-    from towline.manifests.findings import suggestion
+    from towline.model import units
+    from towline.validation.findings import suggestion
 
     known = await known_queues(store)
     for queue in queues:
@@ -74,4 +75,4 @@ def _signal(where: RedisFlags, signal: "Signal") -> str:
         await store.signals.send(signal)
         return sum(worker.alive for worker in await store.workers.statuses())
 
-    return output.count(ask(where, send), "worker")
+    return wording.count(ask(where, send), "worker")

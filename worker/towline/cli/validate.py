@@ -3,6 +3,7 @@
 from towline.cli import output
 from towline.cli.exits import Exit
 from towline.cli.options import AsJson, Files, OptionalAppPath
+from towline.diagnostics import wording
 
 
 def validate(
@@ -20,7 +21,7 @@ def validate(
     strict
         Exit with 1 on a warning too.
     """
-    from towline.manifests.review import review
+    from towline.validation.review import review
 
     codecs = None
     if app is not None:
@@ -36,10 +37,10 @@ def validate(
     else:
         for finding in found.findings:
             output.say(str(finding))
-        verdict = (
-            output.count(found.errors, "error")
+        summary = (
+            wording.count(found.errors, "error")
             if found.errors
-            else output.count(len(found.resources), "valid resource")
+            else wording.count(len(found.resources), "valid resource")
         )
-        output.say(verdict + (f", {output.count(warnings, 'warning')}." if warnings else "."))
+        output.say(summary + (f", {wording.count(warnings, 'warning')}." if warnings else "."))
     return Exit.OK if valid else Exit.FAILED

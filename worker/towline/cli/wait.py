@@ -30,8 +30,9 @@ def wait(
     from towline.cli.kubectl import Kubectl
 
     names = [watching.Name.parse(text) for text in resources]
-    patience = None if timeout is None else seconds("--timeout", timeout)
-    settled = watching.until_settled(Kubectl(where), names, patience)
+    settled = watching.until_settled(
+        Kubectl(where), names, None if timeout is None else seconds("--timeout", timeout)
+    )
     code = outcomes.report(settled, as_json)
     for resource in settled:
         if getattr(resource.status, "failures", None) and not as_json:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 from towline.cli import output
 from towline.cli.exits import ClusterError, TimedOut, UsageError
 from towline.cli.kubectl import Kubectl
-from towline.cli.outcomes import verdict
+from towline.cli.outcomes import summary
 from towline.cli.progress import Progress
 from towline.errors import NotFound
 from towline.manifests import KINDS
@@ -82,7 +82,7 @@ def follow(
     with contextlib.closing(_news(kubectl, name)) as news:
         while True:
             if time.monotonic() >= deadline:
-                reason, message = verdict(resource)
+                reason, message = summary(resource)
                 raise TimedOut(f"Time ran out waiting for {name} ({reason}). {message}")
             body, gone = next(news)
             replaced = body is not None and body["metadata"]["uid"] != uid

@@ -7,8 +7,8 @@ from typing import Annotated, get_args
 
 from cyclopts import Parameter, Token
 
-from towline import logs
-from towline.plans import DEFAULT_QUEUE
+from towline.diagnostics import logs
+from towline.model.plans import DEFAULT_QUEUE
 from towline.worker.settings import APP_FAILED, Settings, WindowStrategy, read_commands
 
 
@@ -69,8 +69,8 @@ def worker(
     revision
         The revision of that Queue's pod template. The operator sets it.
     """
-    from towline.worker.life import AppFailed
-    from towline.worker.supervisor import Supervisor
+    from towline.worker.supervisor.incarnation import AppFailed
+    from towline.worker.supervisor.main import Supervisor
 
     settings = Settings(
         app=app,

@@ -9,9 +9,9 @@ from django.conf import settings as django_settings
 from django.utils.module_loading import autodiscover_modules
 
 import towline.app
+from towline.define.registry import Middleware
 from towline.django import connections
 from towline.errors import TowlineError
-from towline.registry import Middleware
 
 __all__ = ["App"]
 

@@ -5,7 +5,7 @@ from asgiref.sync import ThreadSensitiveContext, sync_to_async
 from django.db import connections
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from towline.context import RunningJob
+from towline.execution.context import RunningJob
 
 
 class FreshConnections:

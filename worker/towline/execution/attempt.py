@@ -1,4 +1,4 @@
-"""One attempt at a job, for `def` and `async def` alike. For a `def` job it never suspends."""
+"""One attempt at a job. Each needs a context of its own, since it leaves `current()` set."""
 
 import inspect
 import sys
@@ -6,56 +6,87 @@ import time
 from collections import deque
 from typing import Any
 
-from towline import context
-from towline.claims import HANDED_BACK, Claim, Outcome
-from towline.context import Ended, RunningJob, Site
-from towline.errors import RedisUnavailable, is_ctrl_c
+from towline.define.registry import Definition
+from towline.errors import RedisUnavailable
 from towline.execution import policy, reporting
+from towline.execution.context import RunningJob, WorkerContext, running_job
 from towline.execution.loop import run_on
 from towline.integrations import sentry
-from towline.registry import Definition
+from towline.model.claims import HANDED_BACK, Claim, Outcome
+from towline.model.endings import Ended, is_ctrl_c
+from towline.store import run_sync
 
 
-async def attempt(claim: Claim, job: Definition | None, site: Site, started: float) -> Outcome | None:
-    """Returns None for a plain success, and raises only at Ctrl-C. Run it in a context of its own."""
-    if "sentry_sdk" not in sys.modules:
-        return await _attempt(claim, job, site, started)
-    with sentry.scope_for(claim):
-        return await _attempt(claim, job, site, started)
-
-
-async def _attempt(claim: Claim, job: Definition | None, site: Site, started: float) -> Outcome | None:
-    if (claim.notes or job is None) and (settled := _without_running(claim, job, site)):
-        return reporting.report(claim, settled)
-    assert job is not None
-    try:
-        arguments = job.codec.decode(claim.arguments, claim.notes.get("hints"))
-    except BaseException as error:
-        return reporting.report(claim, policy.fail(claim, site.pod, "InvalidArguments", error=error))
-    running = RunningJob(claim, site, arguments, job.is_async)
-    context.running.set(running)
+def attempt(
+    claim: Claim, job: Definition | None, context: WorkerContext, started: float, scoped: bool = False
+) -> Outcome | None:
+    """For all but `async def` jobs. Returns None for a plain success, and raises only at Ctrl-C."""
+    if "sentry_sdk" in sys.modules and not scoped:
+        with sentry.scope_for(claim):
+            return attempt(claim, job, context, started, scoped=True)
+    running = _begin(claim, job, context)
+    if not isinstance(running, RunningJob):
+        return running
+    assert job
     try:
         if job.layers:
-            await _through_layers(job, running, 0)
-        elif (
-            result := await job.function(**arguments) if job.is_async else job.function(**arguments)
-        ) is not None:
-            await _finish(result, running)
+            run_sync(_through_layers(job, running, 0))
+        elif (result := job.function(**running.arguments)) is not None:
+            run_sync(_finish(result, running))
     except BaseException as error:
-        if is_ctrl_c(error):
-            raise
-        if claim.id in site.timed_out:
-            return HANDED_BACK  # it is judged once its process is dead
-        ran_for = time.monotonic() - started
-        return reporting.report(claim, policy.after_error(claim, job, site.pod, error, ran_for))
+        return _after_error(running, job, error, started)
     return running.success()
 
 
-def _without_running(claim: Claim, job: Definition | None, site: Site) -> Outcome | None:
+async def aattempt(
+    claim: Claim, job: Definition, context: WorkerContext, started: float, scoped: bool = False
+) -> Outcome | None:
+    if "sentry_sdk" in sys.modules and not scoped:
+        with sentry.scope_for(claim):
+            return await aattempt(claim, job, context, started, scoped=True)
+    running = _begin(claim, job, context)
+    if not isinstance(running, RunningJob):
+        return running
     try:
-        return policy.without_running(claim, job, site.pod)
+        if job.layers:
+            await _through_layers(job, running, 0)
+        elif (result := await job.function(**running.arguments)) is not None:
+            await _finish(result, running)
+    except BaseException as error:
+        return _after_error(running, job, error, started)
+    return running.success()
+
+
+def _begin(claim: Claim, job: Definition | None, context: WorkerContext) -> RunningJob | Outcome:
+    """The outcome, if the job must not run."""
+    if (claim.headers or job is None) and (settled := _without_running(claim, job, context)):
+        return reporting.report(claim, settled)
+    assert job
+    try:
+        arguments = job.codec.decode(claim.arguments, claim.headers.get("hints"))
+    except BaseException as error:
+        return reporting.report(claim, policy.fail(claim, context.pod, "InvalidArguments", error=error))
+    running = RunningJob(claim, context, arguments, job.is_async)
+    running_job.set(running)
+    return running
+
+
+def _after_error(running: RunningJob, job: Definition, error: BaseException, started: float) -> Outcome:
+    if is_ctrl_c(error):
+        raise error
+    claim, context = running.claim, running.context
+    if claim.id in context.timed_out:
+        return HANDED_BACK  # it is judged once its process is dead
+    return reporting.report(
+        claim, policy.after_error(claim, job, context.pod, error, time.monotonic() - started)
+    )
+
+
+def _without_running(claim: Claim, job: Definition | None, context: WorkerContext) -> Outcome | None:
+    try:
+        return policy.without_running(claim, job, context.pod)
     except (ValueError, TypeError, LookupError):  # a note does not hold what its name says
-        return policy.garbled(claim, site.pod)
+        return policy.garbled(claim, context.pod)
 
 
 async def _through_layers(job: Definition, running: RunningJob, depth: int) -> None:
@@ -79,7 +110,7 @@ async def _within(manager: Any, job: Definition, running: RunningJob, depth: int
             await _through_layers(job, running, depth)
     elif job.wraps_async and not running.on_loop and not hasattr(manager, "__enter__"):
         running.on_loop = True
-        run_on(running.site.loop, _within(manager, job, running, depth))
+        run_on(running.context.loop, _within(manager, job, running, depth))
     else:
         with manager:
             await _through_layers(job, running, depth)
@@ -91,7 +122,7 @@ async def _finish(result: Any, running: RunningJob) -> None:
         if running.on_loop:
             await _finish(await _run_async(result), running)
         else:
-            await _finish(run_on(running.site.loop, _run_async(result)), running)
+            await _finish(run_on(running.context.loop, _run_async(result)), running)
     elif inspect.isgenerator(result):
         deque(result, maxlen=0)
 

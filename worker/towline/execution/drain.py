@@ -2,30 +2,27 @@
 
 import asyncio
 import contextvars
-import itertools
 import os
 import threading
 import time
 from collections.abc import Sequence
 
-from towline import ids, units
-from towline.claims import UNSTARTED, Claim, Outcome
-from towline.client import Client
-from towline.context import Site
-from towline.errors import TowlineError
-from towline.execution.attempt import attempt
+from towline.client.connection import Client
+from towline.define.registry import Registry
+from towline.execution.attempt import aattempt, attempt
+from towline.execution.context import WorkerContext
+from towline.execution.fetcher import Fetcher
+from towline.execution.heartbeat import Heartbeat, pod_name
 from towline.execution.hooks import Hooks
 from towline.execution.loop import run_on, start_loop, stop_loop
-from towline.heartbeat import Heartbeat, pod_name
-from towline.records import WorkerInfo
-from towline.registry import Registry
-from towline.store import Haul, Offer, Pulse, run_sync
+from towline.execution.window import LOOKAHEAD, Window
+from towline.model import ids, units
+from towline.model.claims import Claim, Outcome
+from towline.model.records import WorkerInfo
+from towline.store import FetchRequest, FetchResult, HeartbeatReply, run_sync
 
 RETRY_AFTER = 15
-WINDOW_SECONDS = 0.02
 SILENCE_CHECK_INTERVAL = 0.2
-
-Ending = tuple[Claim, Outcome | None]
 
 
 class Drainer:
@@ -47,7 +44,7 @@ class Drainer:
         try:
             return await asyncio.to_thread(self._run, drain)
         finally:
-            drain.site.stopping = True
+            drain.context.stopping = True
 
     def close(self) -> None:
         if self._started:
@@ -84,7 +81,7 @@ class Drainer:
 class Drain:
     """One drain. To Redis it is a worker with one slot.
 
-    With `widest` above 1 it claims short jobs ahead, as a worker does, and so keeps no strict order.
+    If `adaptive`, it claims short jobs ahead, as a worker does, and so keeps no strict order.
     """
 
     def __init__(
@@ -94,107 +91,91 @@ class Drain:
         loop: asyncio.AbstractEventLoop,
         queues: Sequence[str],
         raise_errors: bool,
-        widest: int = 1,
+        adaptive: bool = False,
     ) -> None:
         self.hooks = Hooks(registry, loop)
-        self.site = Site(client, ids.new_id(), pod_name(), self._is_cancelled, loop)
+        self.context = WorkerContext(client, ids.new_id(), pod_name(), self._is_cancelled, loop)
         self._jobs = registry.jobs
         self._store = client.blocking
-        self._loop = loop
         self._queues = tuple(units.key_name("queue", queue) for queue in queues)
         self._raise_errors = raise_errors
-        self._widest = widest
-        self._numbers = itertools.count(1)
+        self._adaptive = adaptive
         self._give_up_at = 0.0
 
     def run(self) -> int:
-        info = WorkerInfo(self.site.pod, self._queues)
-        heartbeat = Heartbeat(self._store, self.site.worker, info, RETRY_AFTER, self._hear).start()
+        """Returns how many attempts it made. It may be called again."""
+        worker, info = self.context.worker, WorkerInfo(self.context.pod, self._queues)
+        heartbeat = Heartbeat(self._store, worker, info, RETRY_AFTER, self._hear).start()
         try:
-            return self._run_due_jobs()
+            window = Window(adaptive=self._adaptive)
+            return self._run_due_jobs(window, Fetcher(window, worker, self._queues or None))
         finally:
             heartbeat.stop()
-            run_sync(self._store.workers.retire(self.site.worker, {}))  # hands back an interrupted job
+            run_sync(self._store.workers.retire(worker, {}))  # hands back an interrupted job
 
-    def _hear(self, pulse: Pulse) -> None:
-        self.site.client.hear_interrupt(pulse.interrupt)
-
-    def _is_cancelled(self, group: bytes) -> bool:
-        return run_sync(self._store.groups.status(group.decode())).cancelled
-
-    def _run_due_jobs(self) -> int:
-        ran, wanted, ended = 0, 1, list[Ending]()
-        while not self.site.stopping:
-            haul = self._exchange(ended, wanted)
-            if not haul.claims and haul.chores_due:
-                run_sync(self._store.tidy())
-            elif not haul.claims and haul.exhausted and not self._wait_for_silent_workers():
+    def _run_due_jobs(self, window: Window, fetcher: Fetcher) -> int:
+        ran = 0
+        while not self.context.stopping:
+            result = fetcher.fetch(self._send, wanted=1 + window.ahead(time.monotonic()))
+            window.add(result.claims)
+            if result.claims:
+                ran += self._run_window(window, fetcher)
+            elif result.exhausted and not (
+                window.has_results or self._maintain() or self._wait_for_silent_workers()
+            ):
                 return ran
-            ended = self._work_through(haul.claims)
-            ran += sum(claim.job in self._jobs and not _only_waited(outcome) for claim, outcome in ended)
-            went_smoothly = not any(outcome for _, outcome in ended)
-            wanted = min(2 * wanted, self._widest) if went_smoothly else max(1, wanted // 4)
-        self._exchange(ended, 0)
+        fetcher.fetch(self._send, wanted=0)
         return ran
+
+    def _run_window(self, window: Window, fetcher: Fetcher) -> int:
+        """Hands back the rest as soon as Redis should hear of something, since a failure may cancel them."""
+        ran, until = 0, time.monotonic() + LOOKAHEAD
+        while window.waiting:
+            claim = window.waiting.popleft()
+            if outcome := self._attempt(claim):
+                window.add_outcome(claim, outcome)
+            else:
+                window.succeeded.append(claim.id)
+                window.quick_jobs += 1
+            ran += claim.job in self._jobs and not (outcome and (outcome.kind == "parked" or outcome.too_new))
+            if outcome and outcome.error and self._raise_errors:
+                fetcher.fetch(self._send, wanted=0)
+                raise outcome.error
+            if outcome or self._jobs[claim.job].has_gates or time.monotonic() > until:
+                window.hand_back()
+        return ran
+
+    def _attempt(self, claim: Claim) -> Outcome | None:
+        job, now = self._jobs.get(claim.job), time.monotonic()
+        if job and job.is_async:
+            outcome = run_on(self.context.loop, aattempt(claim, job, self.context, now))
+        else:
+            outcome = contextvars.copy_context().run(attempt, claim, job, self.context, now)
+        if outcome:
+            if isinstance(outcome.error, KeyboardInterrupt):
+                raise outcome.error
+            self.hooks.failure(claim, outcome, self.context)
+        return outcome
+
+    def _maintain(self) -> bool:
+        """Returns whether it did anything, which may have made jobs ready."""
+        return run_sync(self._store.maintenance.step())["done"] > 0
 
     def _wait_for_silent_workers(self) -> bool:
         """Their jobs come back only after an unbroken run of heartbeats, which short drains never give."""
         self._give_up_at = self._give_up_at or time.monotonic() + 2 * RETRY_AFTER
-        holding = (
-            each for each in run_sync(self._store.workers.statuses()) if each.claims and not each.alive
-        )
-        shared = (
-            not (self._queues and each.info.queues) or {*self._queues} & {*each.info.queues}
-            for each in holding
-        )
-        if waits := any(shared) and time.monotonic() < self._give_up_at:
+        workers = run_sync(self._store.workers.statuses())
+        silent = [each.info.queues for each in workers if each.claims and not each.alive]
+        may_hold_ours = any(not (self._queues and theirs) or {*self._queues} & {*theirs} for theirs in silent)
+        if waits := may_hold_ours and time.monotonic() < self._give_up_at:
             time.sleep(SILENCE_CHECK_INTERVAL)
         return waits
 
-    def _work_through(self, claims: Sequence[Claim]) -> list[Ending]:
-        """Hands back the rest as soon as Redis should hear of something: a failure may cancel them."""
-        ended, until = list[Ending](), time.monotonic() + WINDOW_SECONDS
-        for claim in claims:
-            ended.append((claim, outcome := self._attempt(claim)))
-            if outcome and outcome.error and self._raise_errors:
-                self._exchange(ended, 0)
-                raise outcome.error
-            if outcome or self._may_hold_a_lock(claim) or time.monotonic() > until:
-                break
-        return ended + [(claim, UNSTARTED) for claim in reversed(claims[len(ended) :])]  # each goes in front
+    def _send(self, request: FetchRequest) -> FetchResult:
+        return run_sync(self._store.fetches.fetch(request))
 
-    def _may_hold_a_lock(self, claim: Claim) -> bool:
-        return any(layer.is_gate for layer in self._jobs[claim.job].layers)
+    def _hear(self, reply: HeartbeatReply) -> None:
+        self.context.client.hear_interrupt(reply.interrupt)
 
-    def _attempt(self, claim: Claim) -> Outcome | None:
-        job = self._jobs.get(claim.job)
-        work = attempt(claim, job, self.site, time.monotonic())
-        if job and job.is_async:
-            outcome = run_on(self._loop, work)
-        else:
-            outcome = contextvars.copy_context().run(run_sync, work)
-        if outcome:
-            if isinstance(outcome.error, KeyboardInterrupt):
-                raise outcome.error
-            self.hooks.failure(claim, outcome, self.site)
-        return outcome
-
-    def _exchange(self, ended: Sequence[Ending], wanted: int) -> Haul:
-        offer = Offer(
-            self.site.worker,
-            next(self._numbers),
-            succeeded=[claim.id for claim, outcome in ended if not outcome],
-            outcomes=[(claim, outcome) for claim, outcome in ended if outcome],
-            queues=self._queues or None,
-            wanted=wanted,
-        )
-        haul = run_sync(self._store.workers.exchange(offer))
-        if haul.lost:
-            raise TowlineError(
-                "This drain was silent for too long and lost its job to another. Run it again."
-            )
-        return haul
-
-
-def _only_waited(outcome: Outcome | None) -> bool:
-    return outcome is not None and outcome.kind in ("parked", "unstarted")
+    def _is_cancelled(self, group: bytes) -> bool:
+        return run_sync(self._store.groups.status(group.decode())).cancelled

@@ -7,14 +7,16 @@ import inspect
 import sys
 from collections.abc import Callable
 
-from towline.claims import Claim, Outcome
-from towline.context import Site
-from towline.errors import RedisError, is_ctrl_c
-from towline.execution import policy, tracebacks
+from towline.define.registry import Registry
+from towline.diagnostics import tracebacks
+from towline.diagnostics.logs import logger
+from towline.errors import RedisError
+from towline.execution import policy
+from towline.execution.context import WorkerContext
 from towline.execution.loop import run_on
 from towline.integrations import sentry
-from towline.logs import logger
-from towline.registry import Registry
+from towline.model.claims import Claim, Outcome
+from towline.model.endings import is_ctrl_c
 from towline.store import run_sync
 
 HOOKLESS_CRASHES = policy.LOST_CRASHES + 2  # by then it is the failure hooks that kill the worker
@@ -25,6 +27,10 @@ class Hooks:
         self._registry = registry
         self._loop = loop
 
+    @property
+    def hear_of_failures(self) -> bool:
+        return bool(self._registry.on_failure)
+
     def startup(self) -> None:
         for hook in self._registry.on_startup:
             self._call(hook)
@@ -33,17 +39,19 @@ class Hooks:
         for hook in self._registry.on_shutdown:
             self._call_and_log(hook)
 
-    def failure(self, claim: Claim, outcome: Outcome, site: Site) -> None:
+    def failure(self, claim: Claim, outcome: Outcome, context: WorkerContext) -> None:
         failure, hooks = outcome.failure, self._registry.on_failure
-        if not (failure and hooks and claim.notes.get("crashes", 0) < HOOKLESS_CRASHES):
+        if not (failure and hooks and claim.headers.get("crashes", 0) < HOOKLESS_CRASHES):
             return
         # A hook may be slow or kill the process, and the job must not run again because of that.
         with contextlib.suppress(RedisError):
-            run_sync(site.client.blocking.workers.record_failure(site.worker, failure, outcome.traceback))
+            run_sync(
+                context.client.blocking.workers.record_failure(context.worker, failure, outcome.traceback)
+            )
         with sentry.scope_for(claim) if "sentry_sdk" in sys.modules else contextlib.nullcontext():
-            context = contextvars.copy_context()
+            variables = contextvars.copy_context()
             for hook in hooks:
-                context.run(self._call_and_log, hook, failure)
+                variables.run(self._call_and_log, hook, failure)
 
     def _call(self, hook: Callable[..., object], *arguments: object) -> None:
         result = hook(*arguments)

@@ -4,14 +4,13 @@ import dataclasses
 import json
 import time
 
-from towline.claims import SOLO_CRASHES, Claim, Outcome, Stack
-from towline.context import Ended
-from towline.errors import Fail, Release, leaves
-from towline.execution import tracebacks
-from towline.execution.tracebacks import printable
-from towline.records import Failure
-from towline.registry import Definition
-from towline.wire import Notes
+from towline.define.registry import Definition
+from towline.diagnostics import tracebacks
+from towline.diagnostics.tracebacks import printable
+from towline.model.claims import SOLO_CRASHES, Claim, Outcome, Stack
+from towline.model.endings import Ended, Fail, Release, leaves
+from towline.model.records import Failure
+from towline.model.wire import FEATURE_LEVEL, Headers
 
 LOST_CRASHES = SOLO_CRASHES + 2
 UNKNOWN_FOR = 600
@@ -22,11 +21,13 @@ _ERROR_LENGTH, _ARGUMENTS_LENGTH = 2000, 1000
 
 def without_running(claim: Claim, job: Definition | None, pod: str) -> Outcome | None:
     """The outcome of a claim that must not run, if this is one."""
-    verdict, crashes = claim.notes.get("verdict"), claim.notes.get("crashes", 0)
-    if failed := claim.notes.get("failed"):
-        trace = json.loads(claim.notes.get("traceback", "null"))
+    cause, crashes = claim.headers.get("cause"), claim.headers.get("crashes", 0)
+    if claim.headers.get("needs", 0) > FEATURE_LEVEL:
+        return Outcome("delayed", LONGEST_UNKNOWN_WAIT, too_new=True)
+    if failed := claim.headers.get("failed"):
+        trace = json.loads(claim.headers.get("traceback", "null"))
         return Outcome("failed", failure=Failure.from_json(failed), traceback=trace)
-    if verdict == "Garbled":
+    if cause == "Garbled":
         return garbled(claim, pod)
     if crashes >= LOST_CRASHES:
         return fail(
@@ -38,9 +39,9 @@ def without_running(claim: Claim, job: Definition | None, pod: str) -> Outcome |
         )
     if job is None:
         return _unknown(claim, pod)
-    if verdict == "Timeout":
-        return timed_out(claim, job, pod, json.loads(claim.notes.get("stack", "[]")))
-    if "locks" in claim.notes and not _notes_for_wait(claim, job, 0, 0):  # its wait had no known end
+    if cause == "Timeout":
+        return timed_out(claim, job, pod, json.loads(claim.headers.get("stack", "[]")))
+    if "locks" in claim.headers and not _headers_for_wait(claim, job, 0, 0):  # its wait had no known end
         return _waited_too_long(claim, job, pod)
     return None
 
@@ -64,10 +65,10 @@ def after_error(claim: Claim, job: Definition, pod: str, error: BaseException, r
     if isinstance(deciding, Release):
         cause = deciding.__cause__
         trace = None if cause is None else tracebacks.of_error(cause)
-        released = Outcome("deferred", deciding.delay, traceback=trace)
+        released = Outcome("delayed", deciding.delay, traceback=trace)
         return _wait(claim, job, pod, released, ran_for, deciding.__context__ if cause is None else cause)
     if isinstance(deciding, Ended):
-        waits = deciding.outcome.kind in ("deferred", "parked")
+        waits = deciding.outcome.kind in ("delayed", "parked")
         return _wait(claim, job, pod, deciding.outcome, ran_for) if waits else deciding.outcome
     return _spend_try(claim, job, fail(claim, pod, "Exception", tracebacks.summary(error), error), ran_for)
 
@@ -80,7 +81,7 @@ def fail(claim: Claim, pod: str, reason: str, text: str = "", error: BaseExcepti
         arguments=printable(claim.arguments, _ARGUMENTS_LENGTH),
         reason=reason,
         error=printable(text or ("" if error is None else tracebacks.message(error)), _ERROR_LENGTH),
-        attempts=claim.notes.get("tries", 0) + 1,
+        attempts=claim.headers.get("tries", 0) + 1,
         pod=pod,
     )
     trace = None if error is None else tracebacks.of_error(error)
@@ -101,8 +102,8 @@ def _wait(
     ran_for: float,
     cause: BaseException | None = None,
 ) -> Outcome:
-    if notes := _notes_for_wait(claim, job, outcome.delay, ran_for):
-        return dataclasses.replace(outcome, notes=outcome.notes | notes)
+    if headers := _headers_for_wait(claim, job, outcome.delay, ran_for):
+        return dataclasses.replace(outcome, headers=outcome.headers | headers)
     return _waited_too_long(claim, job, pod, cause)
 
 
@@ -114,19 +115,19 @@ def _waited_too_long(claim: Claim, job: Definition, pod: str, cause: BaseExcepti
 
 def _spend_try(claim: Claim, job: Definition, failed: Outcome, ran_for: float) -> Outcome:
     """Another try if one is left, or else `failed`."""
-    tries = claim.notes.get("tries", 0) + 1
+    tries = claim.headers.get("tries", 0) + 1
     wait = job.wait_after(tries)
-    if tries < job.tries and (notes := _notes_for_wait(claim, job, wait, ran_for)):
+    if tries < job.tries and (headers := _headers_for_wait(claim, job, wait, ran_for)):
         return Outcome(
-            "deferred", wait, notes | {"tries": tries}, traceback=failed.traceback, error=failed.error
+            "delayed", wait, headers | {"tries": tries}, traceback=failed.traceback, error=failed.error
         )
     return failed
 
 
-def _notes_for_wait(claim: Claim, job: Definition, wait: float, ran_for: float) -> Notes | None:
+def _headers_for_wait(claim: Claim, job: Definition, wait: float, ran_for: float) -> Headers | None:
     """None if the wait would end after `retry_for`, which counts from the start of the first attempt."""
     now = _redis_now(claim)
-    tried_at = claim.notes.get("tried_at", now - round(ran_for * 1000))
+    tried_at = claim.headers.get("tried_at", now - round(ran_for * 1000))
     if job.retry_for is not None and (now - tried_at) / 1000 + wait > job.retry_for:
         return None
     return {"tried_at": tried_at}
@@ -135,10 +136,10 @@ def _notes_for_wait(claim: Claim, job: Definition, wait: float, ran_for: float) 
 def _unknown(claim: Claim, pod: str) -> Outcome:
     """A rollout may be under way, so another worker may know the name."""
     now = _redis_now(claim)
-    since = claim.notes.get("unknown_since", now)
+    since = claim.headers.get("unknown_since", now)
     waited = (now - since) / 1000
     if waited < UNKNOWN_FOR:
-        return Outcome("deferred", min(1 + waited / 10, LONGEST_UNKNOWN_WAIT), {"unknown_since": since})
+        return Outcome("delayed", min(1 + waited / 10, LONGEST_UNKNOWN_WAIT), {"unknown_since": since})
     return fail(
         claim,
         pod,

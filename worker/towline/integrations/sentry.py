@@ -5,9 +5,9 @@ import linecache
 from collections.abc import Iterator
 from typing import Any
 
-from towline.claims import Claim, Outcome, Stack
-from towline.masking import mask_value
-from towline.records import Failure
+from towline.diagnostics.masking import mask_value
+from towline.model.claims import Claim, Outcome, Stack
+from towline.model.records import Failure
 
 
 @contextlib.contextmanager

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, WithJsonSchema
 
-from towline import plans, wire
 from towline.manifests.resource import Model, QueueName, Rule
+from towline.model import plans, wire
 
 # `each` multiplies `args`, so a small manifest could otherwise fill the operator's memory.
 MAX_LISTED_JOBS = 50_000

@@ -1,4 +1,4 @@
-"""One verdict on a resource, and the conditions that follow from it."""
+"""One summary on a resource, and the conditions that follow from it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -19,34 +19,34 @@ class State(Enum):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Summary:
     state: State
     reason: str
     message: str
     final: bool = False  # The run has ended.
 
 
-def ready(reason: str, message: str) -> Verdict:
-    return Verdict(State.READY, reason, message)
+def ready(reason: str, message: str) -> Summary:
+    return Summary(State.READY, reason, message)
 
 
-def reconciling(reason: str, message: str) -> Verdict:
+def reconciling(reason: str, message: str) -> Summary:
     """Not there yet, but it may get there with nobody's help."""
-    return Verdict(State.RECONCILING, reason, message)
+    return Summary(State.RECONCILING, reason, message)
 
 
-def stalled(reason: str, message: str) -> Verdict:
+def stalled(reason: str, message: str) -> Summary:
     """Somebody has to act."""
-    return Verdict(State.STALLED, reason, message)
+    return Summary(State.STALLED, reason, message)
 
 
-def failed(reason: str, message: str) -> Verdict:
-    return Verdict(State.STALLED, reason, message, final=True)
+def failed(reason: str, message: str) -> Summary:
+    return Summary(State.STALLED, reason, message, final=True)
 
 
-def conditions(resource: Resource, verdict: Verdict, now: datetime, **more: bool) -> list[Condition]:
-    """Every condition carries the verdict's reason, so whichever one a tool shows says why."""
-    answers: Mapping[str, bool] = {state.value: state is verdict.state for state in State} | more
+def conditions(resource: Resource, summary: Summary, now: datetime, **more: bool) -> list[Condition]:
+    """Every condition carries the summary's reason, so whichever one a tool shows says why."""
+    answers: Mapping[str, bool] = {state.value: state is summary.state for state in State} | more
 
     def since(type: str, holds: bool) -> datetime:
         old = resource.status.condition(type)
@@ -57,8 +57,8 @@ def conditions(resource: Resource, verdict: Verdict, now: datetime, **more: bool
         Condition(
             type=type,
             status="True" if holds else "False",
-            reason=verdict.reason,
-            message=shorten(verdict.message, LONGEST_MESSAGE),
+            reason=summary.reason,
+            message=shorten(summary.message, LONGEST_MESSAGE),
             last_transition_time=since(type, holds),
             observed_generation=resource.metadata.generation,
         )

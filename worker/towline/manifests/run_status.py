@@ -5,9 +5,9 @@ from typing import Self
 
 from pydantic import Field
 
-from towline import records
-from towline.manifests.conditions import State, Verdict, conditions, failed, reconciling, shorten
+from towline.manifests.conditions import State, Summary, conditions, failed, reconciling, shorten
 from towline.manifests.resource import Condition, Model, Resource, Status
+from towline.model import records
 
 LONGEST_DETAIL = 1000
 
@@ -84,21 +84,21 @@ def status_of(resource: Resource, group: records.GroupStatus, now: datetime) -> 
     )
 
 
-def run_conditions(resource: Resource, verdict: Verdict, now: datetime) -> list[Condition]:
-    complete = verdict.state is State.READY
+def run_conditions(resource: Resource, summary: Summary, now: datetime) -> list[Condition]:
+    complete = summary.state is State.READY
     return conditions(
         resource,
-        verdict,
+        summary,
         now,
         Complete=complete,
-        Failed=verdict.final and not complete,
-        Finished=verdict.final,
+        Failed=summary.final and not complete,
+        Finished=summary.final,
     )
 
 
-def _judge(group: records.GroupStatus) -> Verdict:
+def _judge(group: records.GroupStatus) -> Summary:
     if group.complete:
-        return Verdict(State.READY, "Complete", "Every job and callback succeeded.", final=True)
+        return Summary(State.READY, "Complete", "Every job and callback succeeded.", final=True)
     if not group.finished:
         if group.cancelled:
             return reconciling("Cancelling", "It is cancelled, and waits for running jobs and callbacks.")

@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import Field
 
-from towline import plans
 from towline.manifests.resource import GROUP, Column, Model, QueueName, Resource, Rule, ready
 from towline.manifests.run_status import RunStatus
 from towline.manifests.work import LARGEST, BatchWork, ChainWork
+from towline.model import plans
 
 RUN_ANNOTATION = f"{GROUP}/run"
 

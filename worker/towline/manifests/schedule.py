@@ -5,12 +5,12 @@ from typing import Literal
 
 from pydantic import Field
 
-from towline import plans
 from towline.manifests.calls import JobName, Tally, WithArguments
 from towline.manifests.clocks import Clock, Every, read_cron, read_zone
 from towline.manifests.resource import GROUP, Column, Model, QueueName, Resource, Rule, Status, ready
 from towline.manifests.run_status import Failure
 from towline.manifests.work import LARGEST, BatchWork, ChainWork, refuse_args
+from towline.model import plans
 
 RUN_NOW_ANNOTATION = f"{GROUP}/run-now"
 

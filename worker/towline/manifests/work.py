@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from pydantic import Field
 
-from towline import plans
 from towline.manifests.calls import (
     RANGE_OR_EACH,
     Call,
@@ -16,6 +15,7 @@ from towline.manifests.calls import (
     WithFanOut,
 )
 from towline.manifests.resource import Model, Rule
+from towline.model import plans
 
 MOST_ENTRIES = 1000
 LARGEST = 2**31 - 1

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 
 from opentelemetry import context, propagate, trace
 
-from towline.context import RunningJob
-from towline.errors import Release, leaves
+from towline.execution.context import RunningJob
+from towline.model.endings import Release, leaves
 
 
 class Traced:

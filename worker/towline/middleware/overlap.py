@@ -2,11 +2,12 @@
 
 from typing import Literal
 
-from towline import templates
-from towline.arguments import Codec
-from towline.claims import Outcome
-from towline.context import Ended, RunningJob
-from towline.gates import Check, Gate
+from towline.define import templates
+from towline.define.arguments import Codec
+from towline.define.gates import Check, Gate
+from towline.execution.context import RunningJob
+from towline.model.claims import Outcome
+from towline.model.endings import Ended
 
 
 class WithoutOverlapping(Gate):
@@ -32,7 +33,7 @@ class WithoutOverlapping(Gate):
 
         async def check(job: RunningJob) -> None:
             name = f"{scope}|{key_of(job.arguments)}"
-            if not await job.store.locks.take(job.site.worker, job.id, name):
+            if not await job.store.locks.take(job.context.worker, job.id, name):
                 raise Ended(Outcome("parked", lock=name) if self._waits else Outcome("succeeded"))
 
         return check

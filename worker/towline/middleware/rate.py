@@ -1,11 +1,13 @@
 """A limit on how often jobs start, across the fleet."""
 
-from towline import templates, units
-from towline.arguments import Codec
-from towline.claims import Outcome
-from towline.context import Ended, RunningJob
-from towline.gates import Check, Gate
-from towline.units import Duration
+from towline.define import templates
+from towline.define.arguments import Codec
+from towline.define.gates import Check, Gate
+from towline.execution.context import RunningJob
+from towline.model import units
+from towline.model.claims import Outcome
+from towline.model.endings import Ended
+from towline.model.units import Duration
 
 
 class RateLimited(Gate):
@@ -25,9 +27,9 @@ class RateLimited(Gate):
         async def check(job: RunningJob) -> None:
             # Limits of one key but two lengths, such as a second's and a day's, each keep their own count.
             name = f"{key_of(job.arguments)}|{self._limit}/{self._per:g}"
-            turns = job.claim.notes.get("turns", "").split()
+            turns = job.claim.headers.get("turns", "").split()
             wait = await job.store.locks.throttle(name, self._limit, self._per, has_turn=name in turns)
             if wait is not None:
-                raise Ended(Outcome("deferred", wait, {"turns": " ".join({*turns, name})}))
+                raise Ended(Outcome("delayed", wait, {"turns": " ".join({*turns, name})}))
 
         return check

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 
-from towline import templates
-from towline.arguments import Codec
-from towline.claims import Outcome
-from towline.context import Ended, RunningJob
-from towline.gates import Check, Gate
+from towline.define import templates
+from towline.define.arguments import Codec
+from towline.define.gates import Check, Gate
+from towline.execution.context import RunningJob
+from towline.model.claims import Outcome
+from towline.model.endings import Ended
 
 Condition = bool | Callable[..., object]
 

@@ -5,9 +5,9 @@ SQLAlchemy and Django are optional, so each is imported only once it is known to
 
 from collections.abc import Iterable
 
-from towline.client import Client
+from towline.client.connection import Client
+from towline.model.plans import Plan
 from towline.outbox import inserts
-from towline.plans import Plan
 
 
 class Outbox:

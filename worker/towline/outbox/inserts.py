@@ -6,14 +6,13 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
-from towline import ids, units
+from towline.model import ids, units
+from towline.model.parts import parts
+from towline.model.plans import Batch, Call, Chain, Plan
 from towline.outbox import payload
-from towline.plans import Batch, Call, Chain, Plan
 from towline.store.moves import room_needed
 
 TABLE_NAME = "towline_outbox"
-ROWS_PER_STATEMENT = 1000
-BYTES_PER_STATEMENT = 4 << 20  # MySQL bounds a statement's size
 
 
 class NewRow(NamedTuple):
@@ -96,7 +95,7 @@ def _execute(connection: Any, statement: object, values: object) -> Any:
 def _statements(rows: list[NewRow]) -> Iterator[tuple[object, object]]:
     from towline.outbox.table import table
 
-    for part in _parts(rows):
+    for part in parts(rows, _size):
         if len(part) == 1:  # SQLAlchemy compiles this form only once
             yield table.insert().inline(), part[0]._asdict()
         else:
@@ -106,20 +105,12 @@ def _statements(rows: list[NewRow]) -> Iterator[tuple[object, object]]:
 def _write_with_django(connection: Any, rows: list[NewRow]) -> None:
     columns, one_row = ", ".join(NewRow._fields), f"({', '.join(['%s'] * len(NewRow._fields))})"
     with connection.cursor() as cursor:
-        for part in _parts(rows):
+        for part in parts(rows, _size):
             cursor.execute(
                 f"INSERT INTO {TABLE_NAME} ({columns}) VALUES {', '.join([one_row] * len(part))}",
                 [value for row in part for value in row],
             )
 
 
-def _parts(rows: list[NewRow]) -> Iterator[list[NewRow]]:
-    part, size = list[NewRow](), 0
-    for row in rows:
-        if part and (len(part) == ROWS_PER_STATEMENT or size + len(row.payload) > BYTES_PER_STATEMENT):
-            yield part
-            part, size = [], 0
-        part.append(row)
-        size += len(row.payload)
-    if part:
-        yield part
+def _size(row: NewRow) -> int:
+    return len(row.payload)  # MySQL bounds a statement's size

@@ -6,23 +6,23 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from towline.diagnostics.logs import logger
 from towline.errors import QueueFull
-from towline.logs import logger
+from towline.model.plans import Call, Group
+from towline.model.records import Trouble
 from towline.outbox import payload
-from towline.outbox.claims import Claims, Row
 from towline.outbox.database import Database
 from towline.outbox.inserts import TABLE_NAME
 from towline.outbox.picker import Picker
-from towline.plans import Call, Group
-from towline.records import Trouble
+from towline.outbox.queries import Row, RowQueries
 from towline.store import Permit, Store, run_sync
 from towline.store.moves import MOST_RELEASED
 
-CENSUS_INTERVAL = 1
+COUNT_MOVERS_INTERVAL = 1
 SWEEP_INTERVAL = 10
 
 
-class Parcel(NamedTuple):
+class DecodedRow(NamedTuple):
     row: Row
     plan: Call | Group
 
@@ -30,25 +30,25 @@ class Parcel(NamedTuple):
 class Mover:
     def __init__(self, database: Database, store: Store, *, retry_after: float, adaptive: bool) -> None:
         self.database = database
-        self.claims = Claims(database, store.namespace, retry_after)
-        self.picker = Picker(self.claims, adaptive=adaptive)
+        self.queries = RowQueries(database, store.namespace, retry_after)
+        self.picker = Picker(self.queries, adaptive=adaptive)
         self.garbled: Trouble | None = None
         self._store = store
         self._source = database.source
         self._unreleased: set[str] = set()
-        self._census_at = self._sweep_at = 0.0
+        self._count_movers_at = self._sweep_at = 0.0
 
     def step(self) -> bool:
         """Moves one slice. False if there was none. Raises DatabaseTrouble, RedisError or PermitExpired."""
         if not self.database.connected:
-            self.claims.rehearse()
-        self._keep_house()
+            self.queries.rehearse()
+        self._maintain()
         if not (candidates := self.picker.pick()):
             self.picker.note_outcome(refused=(), moved=())
             return False
         permit = run_sync(self._store.moves.permit(self._source))
-        if rows := self.claims.claim(candidates):
-            self._move(list(self._unpack(rows)), permit)
+        if rows := self.queries.take(candidates):
+            self._move(list(self._decode(rows)), permit)
         return True
 
     def sweep(self) -> None:
@@ -59,51 +59,51 @@ class Mover:
         self._unreleased = unreleased
         for start in range(0, len(lingering), MOST_RELEASED):
             job_ids = set(lingering[start : start + MOST_RELEASED])
-            self._release(list(job_ids - self.claims.present(job_ids)))
+            self._release(list(job_ids - self.queries.present(job_ids)))
         self._count_garbled()
 
-    def _keep_house(self) -> None:
+    def _maintain(self) -> None:
         now = time.monotonic()
-        if now >= self._census_at:
+        if now >= self._count_movers_at:
             workers = run_sync(self._store.workers.statuses())
             self.picker.movers = max(1, sum(worker.alive and worker.info.relays for worker in workers))
-            self._census_at = now + CENSUS_INTERVAL
+            self._count_movers_at = now + COUNT_MOVERS_INTERVAL
         if now >= self._sweep_at:
             self.sweep()
             self._sweep_at = now + SWEEP_INTERVAL
 
-    def _unpack(self, rows: list[Row]) -> Iterator[Parcel]:
+    def _decode(self, rows: list[Row]) -> Iterator[DecodedRow]:
         for row in rows:
             try:
-                yield Parcel(row, payload.decode(row.job_id, row.payload))
+                yield DecodedRow(row, payload.decode(row.job_id, row.payload))
             except payload.Garbled as error:
                 cause = str(error)[:500].encode("unicode_escape").decode()
-                self.claims.set_aside(row, cause)
+                self.queries.set_aside(row, cause)
                 logger.error("Row %d of %s is garbled, and was set aside: %s", row.id, TABLE_NAME, cause)
                 self._sweep_at = 0
 
-    def _move(self, parcels: list[Parcel], permit: Permit) -> None:
+    def _move(self, decoded: list[DecodedRow], permit: Permit) -> None:
         moved: list[Row] = []
         try:
-            for row in self._enqueue(parcels, permit):
+            for row in self._enqueue(decoded, permit):
                 moved.append(row)
         finally:
-            waiting = list({parcel.row for parcel in parcels}.difference(moved))
+            waiting = list({each.row for each in decoded}.difference(moved))
             if waiting:
-                self.claims.hand_back(waiting)
+                self.queries.hand_back(waiting)
             # Should some have been taken over, their new mover or a sweep releases the markers.
-            if moved and self.claims.delete(moved):
+            if moved and self.queries.delete(moved):
                 self._release([row.job_id for row in moved])
         self.picker.note_outcome({row.needs for row in waiting}, {row.needs for row in moved})
 
-    def _enqueue(self, parcels: list[Parcel], permit: Permit) -> Iterator[Row]:
+    def _enqueue(self, decoded: list[DecodedRow], permit: Permit) -> Iterator[Row]:
         """Keeps the rows' order, and yields those that are in Redis."""
-        for _, neighbours in itertools.groupby(parcels, lambda parcel: isinstance(parcel.plan, Call)):
-            run = list(neighbours)
-            if calls := {row.job_id: plan for row, plan in run if isinstance(plan, Call)}:
+        for _, neighbours in itertools.groupby(decoded, lambda each: isinstance(each.plan, Call)):
+            stretch = list(neighbours)
+            if calls := {row.job_id: plan for row, plan in stretch if isinstance(plan, Call)}:
                 no_room = run_sync(self._store.moves.move(calls, permit))
-                yield from (row for row, _ in run if row.job_id not in no_room)
-            for row, plan in run:
+                yield from (row for row, _ in stretch if row.job_id not in no_room)
+            for row, plan in stretch:
                 if isinstance(plan, Group):
                     with contextlib.suppress(QueueFull):
                         run_sync(self._store.groups.move(row.job_id, plan, permit))
@@ -114,7 +114,7 @@ class Mover:
             run_sync(self._store.moves.permit(self._source, job_ids))
 
     def _count_garbled(self) -> None:
-        count, first = self.claims.garbled()
+        count, first = self.queries.garbled()
         message = (
             f"{TABLE_NAME} in {self.database} holds garbled rows: {count:,}, the first with id {first}. "
             "Their `error` says why. Delete them, or mend them and set it to NULL. Other rows still move."

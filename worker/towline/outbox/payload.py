@@ -8,8 +8,8 @@ import re
 from datetime import datetime
 from typing import Any
 
-from towline import units, wire
-from towline.plans import (
+from towline.model import units, wire
+from towline.model.plans import (
     DEFAULT_QUEUE,
     MAX_FAILURES,
     Batch,
@@ -26,6 +26,7 @@ FORMAT = 1
 
 Fields = dict[str, Any]
 
+_ROW_HEADERS = {"needs", "hints"}
 _JOB_ID = re.compile(r"[A-Za-z0-9]{1,32}")
 _LOCK_NAME = re.compile(r"[!-~]{1,500}")
 _SEPARATOR = re.compile(r"[\t\r\n]")
@@ -64,6 +65,7 @@ def decode(job_id: str, text: str) -> Call | Group:
 def _fields(plan: Plan) -> Fields:
     fields: Fields
     if isinstance(plan, Call):
+        headers = (plan.headers or {}).copy()
         fields = {
             "kind": "call",
             "job": plan.job,
@@ -73,9 +75,9 @@ def _fields(plan: Plan) -> Fields:
             "delay": plan.route.delay or None,
             "at": plan.route.at and plan.route.at.isoformat(),
             "unique": plan.unique and plan.unique.name,
-            "unique_for": plan.unique and plan.unique.ceiling,
-            "carried": plan.carried and json.loads(plan.carried),
-            "hints": plan.hints and json.loads(plan.hints),
+            "unique_for": plan.unique and plan.unique.ttl,
+            "carried": json.loads(headers.pop("carried", "null")),
+            "headers": headers or None,
         }
     elif isinstance(plan, Range):
         fields = _fields(plan.call) | {
@@ -132,9 +134,21 @@ def _call(fields: Fields) -> Call:
         datetime.fromisoformat(fields["at"]) if "at" in fields else None,
     )
     lock = _lock(fields) if "unique" in fields else None
-    carried = _carried(fields["carried"]) if "carried" in fields else None
-    hints = wire.to_json(dict(fields["hints"])) if "hints" in fields else None
-    return Call(job, _arguments(job, fields["arguments"]), route, lock, carried, hints)
+    headers = _headers(fields.get("headers", {}))
+    if "carried" in fields:
+        headers["carried"] = _carried(fields["carried"])
+    return Call(job, _arguments(job, fields["arguments"]), route, lock, headers or None)
+
+
+def _headers(given: Any) -> wire.Headers:
+    """Those of a newer release are passed on."""
+    for name, value in given.items():
+        kind = wire.Headers.__annotations__.get(name, type(value))
+        fits = type(value) is kind and (kind is str or (kind is int and 0 <= value < 10**14))
+        if not fits or (name in wire.Headers.__annotations__ and name not in _ROW_HEADERS):
+            raise ValueError(f"headers has {name!r:.40}={value!r:.60}, which a row cannot set.")
+    headers: wire.Headers = given
+    return headers
 
 
 def _arguments(job: str, text: str) -> bytes:
@@ -148,8 +162,8 @@ def _arguments(job: str, text: str) -> bytes:
 
 def _lock(fields: Fields) -> UniqueLock:
     _check("unique", fields["unique"], _LOCK_NAME, "ASCII without spaces")
-    ceiling = units.seconds("unique_for", fields["unique_for"]) if "unique_for" in fields else None
-    return UniqueLock(fields["unique"], ceiling)
+    ttl = units.seconds("unique_for", fields["unique_for"]) if "unique_for" in fields else None
+    return UniqueLock(fields["unique"], ttl)
 
 
 def _carried(texts: object) -> str:

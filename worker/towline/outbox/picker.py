@@ -1,22 +1,22 @@
-"""Chooses the rows that a mover tries to claim next."""
+"""Chooses the rows that a mover tries to take next."""
 
 import itertools
 import random
 import time
 from collections.abc import Collection
 
-from towline.outbox.claims import Candidate, Claims
-from towline.store.rows import MAX_PART_BYTES
+from towline.model.parts import MOST_BYTES
+from towline.outbox.queries import Candidate, RowQueries
 
 SLICE_ROWS = 250
 DRAINING_QUEUE_PAUSE, STUCK_QUEUE_PAUSE = 0.1, 1.0
 
 
 class Picker:
-    def __init__(self, claims: Claims, *, adaptive: bool) -> None:
+    def __init__(self, queries: RowQueries, *, adaptive: bool) -> None:
         self.movers = 1
         self.backlog = False  # the last pick left rows behind
-        self._claims = claims
+        self._queries = queries
         self._adaptive = adaptive
         self._turns: list[int] = []
         self._no_room: set[str] = set()
@@ -24,11 +24,11 @@ class Picker:
 
     def pick(self) -> list[Candidate]:
         offset = self._next_slice() * SLICE_ROWS if self._adaptive and self.backlog else 0
-        found = self._claims.find(SLICE_ROWS, offset, self._no_room)
+        found = self._queries.find(SLICE_ROWS, offset, self._no_room)
         if offset and not found:
-            offset, found = 0, self._claims.find(SLICE_ROWS, 0, self._no_room)
+            offset, found = 0, self._queries.find(SLICE_ROWS, 0, self._no_room)
         sizes = itertools.accumulate(candidate.size for candidate in found)
-        picked = found[: max(1, sum(size <= MAX_PART_BYTES for size in sizes))]
+        picked = found[: max(1, sum(size <= MOST_BYTES for size in sizes))]
         self.backlog = offset > 0 or len(found) == SLICE_ROWS or len(picked) < len(found)
         return picked
 

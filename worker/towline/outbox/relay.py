@@ -10,10 +10,10 @@ import time
 import traceback
 from typing import TYPE_CHECKING
 
+from towline.diagnostics.logs import logger
 from towline.errors import PermitExpired, RedisError
-from towline.logs import logger
+from towline.model.records import Trouble
 from towline.outbox.trouble import DatabaseTrouble, require_sqlalchemy
-from towline.records import Trouble
 from towline.store import Store
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ LONGEST_POLL_INTERVAL = 1.0
 IDLE_REST = 10  # times as long as the poll took, which is long only if many rows wait for room
 RETRY_PAUSE = 1.0
 STALLED_AFTER = 30
-STOP_PATIENCE = 2
+STOP_TIMEOUT = 2
 
 _STALLED = Trouble(
     "DatabaseStalled",
@@ -58,7 +58,7 @@ class Relay:
     def stop(self) -> None:
         """Lets a move under way finish, so that its rows need not wait for a takeover."""
         self._stopping.set()
-        self._thread.join(STOP_PATIENCE)
+        self._thread.join(STOP_TIMEOUT)
 
     def _run(self) -> None:
         pause = 0.0

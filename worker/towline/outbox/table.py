@@ -29,7 +29,7 @@ table = sa.Table(
     sa.Column("version", sa.BigInteger(), nullable=False, server_default=sa.text("0")),
     sa.Column("claimed_until", sa.BigInteger(), nullable=False, server_default=sa.text("0")),
     sa.Column("error", _TEXT),
-    # A claim changes no indexed column, so it locks nothing but its rows.
+    # Taking rows changes no indexed column, so it locks nothing but them.
     sa.Index("towline_outbox_order", "namespace", "id"),
     sqlite_autoincrement=True,  # or SQLite would reuse ids
 )

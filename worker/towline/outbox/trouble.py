@@ -1,7 +1,7 @@
 """Why rows cannot be moved, in words for the person on call."""
 
 from towline.errors import TowlineError
-from towline.records import Trouble
+from towline.model.records import Trouble
 
 CHECK_URL = "Check --database, or the Secret that the Queue's database names"
 

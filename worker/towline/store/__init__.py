@@ -5,44 +5,56 @@ Each operation is one coroutine, whatever the transport. A blocking store's coro
 """
 
 import asyncio
-import json
 import time
-from collections.abc import Coroutine
-from typing import Any, Self, TypeVar
+from typing import Self
 
-from towline import units
-from towline.store import address as addresses
-from towline.store.address import Address
+from towline.model import units
+from towline.store.checks import Checks
+from towline.store.connection import address as addresses
+from towline.store.connection.address import Address
+from towline.store.connection.blocking import run_sync
+from towline.store.connection.pools import AsyncioPool, BlockingPool
+from towline.store.connection.transport import TIMEOUT, Transport
 from towline.store.failed import FailedJobs
+from towline.store.fetching import Fetches, FetchRequest, FetchResult
 from towline.store.groups import Groups
+from towline.store.intake import Intake
+from towline.store.layout import amendment
 from towline.store.locks import Locks
 from towline.store.moves import Moves
-from towline.store.pools import AsyncioPool, BlockingPool
 from towline.store.queues import Queues
-from towline.store.rows import amendment
 from towline.store.schedules import Schedules
-from towline.store.section import Permit
+from towline.store.section import Maintenance, Permit
 from towline.store.server import Server
 from towline.store.signals import Signals
-from towline.store.transport import PATIENCE, Transport
-from towline.store.workers import Fate, Haul, Offer, Pulse, Workers, heartbeat_interval
+from towline.store.workers import Blame, HeartbeatReply, Workers, heartbeat_interval
 
-__all__ = ["Fate", "Haul", "Offer", "Permit", "Pulse", "Store", "amendment", "heartbeat_interval", "run_sync"]
-
-T = TypeVar("T")
+__all__ = [
+    "Blame",
+    "FetchRequest",
+    "FetchResult",
+    "HeartbeatReply",
+    "Permit",
+    "Store",
+    "amendment",
+    "heartbeat_interval",
+    "run_sync",
+]
 
 
 class Store:
     """One namespace's jobs. It connects on first use."""
 
-    def __init__(
-        self, address: Address, namespace: str, *, blocking: bool, patience: float = PATIENCE
-    ) -> None:
+    def __init__(self, address: Address, namespace: str, *, blocking: bool, timeout: float = TIMEOUT) -> None:
         self.address = address
         self._blocking = blocking
         self.namespace = units.key_name("namespace", namespace)
         pool = BlockingPool(address) if blocking or address.in_memory else AsyncioPool(address)
-        self._transport = Transport(address, namespace, pool, patience)
+        self._transport = Transport(address, namespace, pool, timeout)
+        self.intake = Intake(self._transport)
+        self.fetches = Fetches(self._transport)
+        self.maintenance = Maintenance(self._transport)
+        self.checks = Checks(self._transport)
         self.queues = Queues(self._transport)
         self.groups = Groups(self._transport)
         self.workers = Workers(self._transport)
@@ -61,14 +73,14 @@ class Store:
         *,
         ca: str | None = None,
         blocking: bool = False,
-        patience: float = PATIENCE,
+        timeout: float = TIMEOUT,
     ) -> Self:
-        """`ca` is PEM text. `patience` is how many seconds a call keeps trying while Redis is away."""
-        return cls(addresses.parse(url, ca), namespace, blocking=blocking, patience=patience)
+        """`ca` is PEM text. `timeout` is how many seconds a call keeps trying while Redis is away."""
+        return cls(addresses.parse(url, ca), namespace, blocking=blocking, timeout=timeout)
 
-    async def tidy(self) -> bool:
-        """Does a bounded share of the due chores, such as expiry. True if more are due."""
-        return bool(json.loads(await self._transport.script("tidy"))["chores_due"])
+    async def maintain(self) -> bool:
+        """Does a bounded share of the maintenance that is due, such as expiry. True if more is due."""
+        return (await self.maintenance.step())["maintenance_due"]
 
     async def sleep(self, seconds: float) -> None:
         """Blocks the thread in a blocking store, and only the task in any other."""
@@ -79,14 +91,3 @@ class Store:
 
     async def close(self) -> None:
         await self._transport.pool.close()
-
-
-def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
-    """Runs a coroutine that never suspends."""
-    try:
-        coroutine.send(None)
-    except StopIteration as done:
-        result: T = done.value
-        return result
-    coroutine.close()
-    raise RuntimeError("A blocking call tried to suspend.")

@@ -1,21 +1,26 @@
 """Batches and chains."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Literal, NotRequired
 
-from towline import ids, plans, units
+from typing_extensions import TypedDict
+
 from towline.errors import AlreadyFinished, NotFound, NotRetryable, RedisError
-from towline.plans import Group, Plan
-from towline.records import Failure, GroupStatus
-from towline.store.rows import Layout, Target
+from towline.model import ids, plans, units
+from towline.model.plans import Group, Plan
+from towline.model.records import Failure, GroupStatus
+from towline.store.layout import ChunkFields, Layout, Target
+from towline.store.scripts import Nothing, Script
 from towline.store.section import (
-    Answer,
+    MAINTAIN,
     Permit,
+    Refusal,
     Section,
     broken_off,
-    check_in_time,
     pages,
+    permit_expired,
     queue_full,
-    time_in,
+    time_of,
 )
 
 _NOT_RETRYABLE = {
@@ -23,6 +28,79 @@ _NOT_RETRYABLE = {
     "unfinished": "has not finished. Wait for it, or cancel it, and then retry",
     "abandoned": "was abandoned before all of its jobs were written. Enqueue it again",
 }
+
+
+class FillRequest(TypedDict):
+    group: str
+    token: str  # names this fill: the group's own id for its first, and another for each `add`
+    create: bool
+    offset: int
+    next_offset: int | None  # None on the last part
+    listed: Mapping[str, int] | None  # on the first part: how many jobs the whole lists for each queue
+    limit: int | None
+    permit: Permit | None  # for a row of the SQL table
+    chunks: list[ChunkFields]
+
+
+class FillReply(TypedDict):
+    outcome: Literal["whole", "partial", "full", "finished", "missing", "late"]
+    offset: NotRequired[int]  # to go on from
+    full: NotRequired[Refusal]
+
+
+class OwnerRequest(TypedDict):
+    group: str
+    owner: str
+    retry_generation: NotRequired[int]
+
+
+class SteerRequest(TypedDict):
+    group: str
+    discard: NotRequired[bool]
+    generation: NotRequired[int | None]
+
+
+class SteerReply(TypedDict):
+    outcome: Literal["missing", "cancelled", "retried", "needless", "nested", "unfinished", "abandoned"]
+    root: NotRequired[str]
+    maintenance_due: NotRequired[bool]
+
+
+class ReadRequest(TypedDict):
+    groups: list[str]
+
+
+class StoredGroup(TypedDict):
+    id: str
+    kind: str
+    state: str
+    depth: int
+    total: int
+    succeeded: int
+    failed: int
+    skipped: int
+    failed_callbacks: int
+    name: NotRequired[str]
+    queue: NotRequired[str]
+    cancelled_by: NotRequired[str]
+    failures: NotRequired[list[str]]
+    retry_generation: NotRequired[int]
+    scheduled_at: NotRequired[int]
+    started_at: NotRequired[int]
+    finished_at: NotRequired[int]
+    owner: NotRequired[str]
+
+
+class ReadReply(TypedDict):
+    groups: dict[str, StoredGroup]
+
+
+FILL = Script[FillRequest, FillReply]("group.fill")
+CREATE = Script[OwnerRequest, Nothing]("group.create")
+TRANSFER = Script[OwnerRequest, Nothing]("group.transfer")
+CANCEL = Script[SteerRequest, SteerReply]("group.cancel")
+RETRY = Script[SteerRequest, SteerReply]("group.retry")
+READ_GROUPS = Script[ReadRequest, ReadReply]("group.read_groups")
 
 
 class Groups(Section):
@@ -36,16 +114,18 @@ class Groups(Section):
         """Starts the group of a SQL row once. A repeat resumes it. Raises QueueFull or PermitExpired."""
         await self._write(group_id, group_id, Layout.of(group, group_id), None, create=True, permit=permit)
 
-    async def reserve(self, group_id: str, owner: str, retry_generation: int = 0) -> None:
-        """Creates an empty group, unless it exists. It is kept until `discard`."""
-        await self._ask("reserve", group=group_id, owner=owner, retry_generation=retry_generation)
+    async def create(self, group_id: str, owner: str, retry_generation: int = 0) -> None:
+        """Creates an empty group for a resource, unless it exists. It is kept until `discard`."""
+        await CREATE.call(
+            self._transport, {"group": group_id, "owner": owner, "retry_generation": retry_generation}
+        )
 
     async def transfer(self, group_id: str, owner: str) -> None:
-        """Gives a reserved group another owner. Unlike `reserve`, it never creates one."""
-        await self._ask("transfer", group=group_id, owner=owner)
+        """Gives a resource's group another owner. It never creates one."""
+        await TRANSFER.call(self._transport, {"group": group_id, "owner": owner})
 
     async def fill(self, group_id: str, group: Group) -> None:
-        """Writes and starts a reserved group. A repeat resumes where the last stopped, or does nothing."""
+        """Writes and starts a resource's group. A repeat resumes where the last stopped, or does nothing."""
         await self._write(group_id, group_id, Layout.of(group, group_id), None)
 
     async def add(self, group_id: str, members: Sequence[Plan], limit: int | None = None) -> None:
@@ -58,19 +138,21 @@ class Groups(Section):
 
     async def cancel(self, group_id: str) -> None:
         """A group that is still being filled is cancelled once it is whole, before any job starts."""
-        await self._finish_chores(_found(group_id, await self._ask("cancel", group=group_id)))
+        if (await self._steer(CANCEL, {"group": group_id}))["outcome"] == "missing":
+            raise _not_found(group_id)
 
     async def discard(self, group_id: str) -> None:
         """Cancels a group whose resource is gone, and deletes it once its running jobs and callbacks end."""
-        await self._finish_chores(await self._ask("cancel", group=group_id, discard=True))
+        await self._steer(CANCEL, {"group": group_id, "discard": True})
 
     async def retry(self, group_id: str, generation: int | None = None) -> bool:
         """False if nothing is left to retry, or `generation` is not above the highest seen."""
-        answer = _found(group_id, await self._ask("retry", group=group_id, generation=generation))
-        if "refused" in answer:
-            raise NotRetryable(f"{group_id} {_NOT_RETRYABLE[answer['refused']].format_map(answer)}.")
-        await self._finish_chores(answer)
-        return bool(answer.get("retried"))
+        reply = await self._steer(RETRY, {"group": group_id, "generation": generation})
+        if reply["outcome"] == "missing":
+            raise _not_found(group_id)
+        if refusal := _NOT_RETRYABLE.get(reply["outcome"]):
+            raise NotRetryable(f"{group_id} {refusal.format_map(reply)}.")
+        return reply["outcome"] == "retried"
 
     async def status(self, group_id: str) -> GroupStatus:
         if status := (await self.statuses([group_id])).get(group_id):
@@ -80,9 +162,9 @@ class Groups(Section):
     async def statuses(self, group_ids: Sequence[str]) -> dict[str, GroupStatus]:
         """Leaves out those that do not exist."""
         valid = [group_id for group_id in group_ids if group_id.replace(".", "").isalnum()]
-        found: Answer = {}
+        found: dict[str, StoredGroup] = {}
         for page in pages(valid):
-            found |= await self._ask("read_groups", groups=page)
+            found |= (await READ_GROUPS.call(self._transport, {"groups": page}))["groups"]
         return {group_id: _status(fields) for group_id, fields in found.items()}
 
     async def unfinished(self, most: int = 100) -> list[GroupStatus]:
@@ -91,8 +173,16 @@ class Groups(Section):
         return sorted(found.values(), key=lambda status: (status.started_at, status.id))
 
     async def owners(self) -> dict[str, str]:
-        """The owner of each reserved group, by group id."""
+        """The owner of each resource's group, by group id."""
         return await self._index("owners")
+
+    async def _steer(self, script: Script[SteerRequest, SteerReply], request: SteerRequest) -> SteerReply:
+        """Also does what the script has left for maintenance, so that the change is whole on return."""
+        reply = await script.call(self._transport, request)
+        due = reply.get("maintenance_due")
+        while due:
+            due = (await MAINTAIN.call(self._transport, {}))["maintenance_due"]
+        return reply
 
     async def _write(
         self,
@@ -104,35 +194,46 @@ class Groups(Section):
         create: bool = False,
         permit: Permit | None = None,
     ) -> None:
-        will_resume = permit or (token == group_id and not create)  # a SQL row's, or a reserved group
-        offset: int | None = 0
-        while offset is not None:
+        will_resume = permit or (token == group_id and not create)  # a SQL row's, or a resource's
+        offset = 0
+        while True:
             part = layout.part_at(offset)
             end = offset + len(part)
+            request: FillRequest = {
+                "group": group_id,
+                "token": token,
+                "create": create and offset == 0,
+                "offset": offset,
+                "next_offset": end if end < len(layout.chunks) else None,
+                "listed": layout.listed if offset == 0 else None,
+                "limit": limit,
+                "permit": permit,
+                "chunks": [chunk.fields for chunk in part],
+            }
             try:
-                answer = await self._ask(
-                    "fill",
-                    b"\n".join(line for row in part for line in row.lines),
-                    group=group_id,
-                    token=token,
-                    create=create and offset == 0,
-                    offset=offset,
-                    next_offset=end if end < len(layout.rows) else None,
-                    charges=layout.charges if offset == 0 else None,
-                    limit=limit,
-                    permit=permit,
-                    rows=[row.request() for row in part],
+                reply = await FILL.call(
+                    self._transport, request, b"\n".join(line for chunk in part for line in chunk.lines)
                 )
             except RedisError as error:
                 if offset == 0 or will_resume:
                     raise
                 state = f"{group_id} is partly written, and fails as Abandoned unless its last part arrived."
                 raise broken_off(state, error) from None
-            if "full" in _found(group_id, check_in_time(answer)):
-                raise queue_full(answer["full"])
-            if "finished" in answer:
-                raise AlreadyFinished(f"{group_id} has ended, so it takes no more jobs. Enqueue a new batch.")
-            offset = answer.get("offset")
+            match reply["outcome"]:
+                case "whole":
+                    return
+                case "partial":
+                    offset = reply["offset"]
+                case "full":
+                    raise queue_full(reply["full"])
+                case "finished":
+                    raise AlreadyFinished(
+                        f"{group_id} has ended, so it takes no more jobs. Enqueue a new batch."
+                    )
+                case "late":
+                    raise permit_expired()
+                case _:
+                    raise _not_found(group_id)
 
 
 def _not_found(group_id: str) -> NotFound:
@@ -142,13 +243,7 @@ def _not_found(group_id: str) -> NotFound:
     )
 
 
-def _found(group_id: str, answer: Answer) -> Answer:
-    if "missing" in answer:
-        raise _not_found(group_id)
-    return answer
-
-
-def _status(fields: Answer) -> GroupStatus:
+def _status(fields: StoredGroup) -> GroupStatus:
     return GroupStatus(
         id=fields["id"],
         kind=fields["kind"],
@@ -165,8 +260,8 @@ def _status(fields: Answer) -> GroupStatus:
         cancelled_by=fields.get("cancelled_by"),
         failures=tuple(map(Failure.from_json, fields.get("failures", ()))),
         retry_generation=fields.get("retry_generation", 0),
-        scheduled_at=time_in(fields, "scheduled_at"),
-        started_at=time_in(fields, "started_at"),
-        finished_at=time_in(fields, "finished_at"),
+        scheduled_at=time_of(fields.get("scheduled_at")),
+        started_at=time_of(fields.get("started_at")),
+        finished_at=time_of(fields.get("finished_at")),
         owner=fields.get("owner"),
     )

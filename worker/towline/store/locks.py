@@ -1,44 +1,88 @@
 """What admits a job from its slot: locks and rate limits. Settling the claim frees its locks."""
 
+from typing import NotRequired
 from urllib.parse import unquote
 
-from towline import units
-from towline.masking import mask, mask_start
-from towline.records import HeldLock
+from typing_extensions import TypedDict
+
+from towline.diagnostics.masking import mask, mask_start
+from towline.model import units
+from towline.model.records import HeldLock
+from towline.store.scripts import Script
 from towline.store.section import Section
+
+
+class LockRequest(TypedDict):
+    worker: str
+    job: str
+    name: str
+    unique: NotRequired[bool]  # held until the job ends, and not just its attempt
+    ttl: NotRequired[int | None]
+    free: NotRequired[bool]
+
+
+class LockReply(TypedDict):
+    taken: bool
+
+
+class ThrottleRequest(TypedDict):
+    name: str
+    limit: int
+    per: int
+    has_turn: bool  # it has waited for a turn that this script gave it
+
+
+class ThrottleReply(TypedDict):
+    admitted: bool
+    wait: NotRequired[int]
+
+
+class ReadRequest(TypedDict):
+    most: int
+
+
+class StoredLock(TypedDict):
+    job: str
+    held_for: int
+    waiters: int
+
+
+class ReadReply(TypedDict):
+    count: int
+    locks: dict[str, StoredLock]
+
+
+LOCK = Script[LockRequest, LockReply]("limit.lock")
+THROTTLE = Script[ThrottleRequest, ThrottleReply]("limit.throttle")
+READ_LOCKS = Script[ReadRequest, ReadReply]("limit.read_locks")
 
 
 class Locks(Section):
     async def take(
-        self, worker: str, job_id: str, name: str, *, unique: bool = False, ceiling: float | None = None
+        self, worker: str, job_id: str, name: str, *, unique: bool = False, ttl: float | None = None
     ) -> bool:
-        """Holds it for this attempt, or if `unique` until the job ends, but for `ceiling` seconds at most."""
-        answer = await self._ask(
-            "lock",
-            worker=worker,
-            job=job_id,
-            name=name,
-            unique=unique,
-            ceiling=ceiling and units.milliseconds(ceiling),
-        )
-        return bool(answer.get("taken"))
+        """Holds it for this attempt, or if `unique` until the job ends, but for `ttl` seconds at most."""
+        request: LockRequest = {"worker": worker, "job": job_id, "name": name, "unique": unique}
+        request["ttl"] = units.milliseconds(ttl) if ttl else None
+        return (await LOCK.call(self._transport, request))["taken"]
 
     async def free_unique(self, worker: str, job_id: str, name: str) -> None:
-        await self._ask("lock", worker=worker, job=job_id, name=name, free=True)
+        await LOCK.call(self._transport, {"worker": worker, "job": job_id, "name": name, "free": True})
 
     async def throttle(self, name: str, limit: int, per: float, *, has_turn: bool) -> float | None:
         """None if the job is admitted, or else the seconds until its turn."""
-        answer = await self._ask(
-            "throttle", name=name, limit=limit, per=units.milliseconds(per), has_turn=has_turn
+        reply = await THROTTLE.call(
+            self._transport,
+            {"name": name, "limit": limit, "per": units.milliseconds(per), "has_turn": has_turn},
         )
-        return answer["wait"] / 1000 if "wait" in answer else None
+        return None if reply["admitted"] else reply["wait"] / 1000
 
     async def held(self, most: int = 200) -> tuple[int, list[HeldLock]]:
         """How many locks are held, and up to `most` of them."""
-        answer = await self._ask("read_locks", most=most)
-        return answer["count"], [
+        reply = await READ_LOCKS.call(self._transport, {"most": most})
+        return reply["count"], [
             HeldLock(_shown(name), lock["job"], lock["held_for"] / 1000, lock["waiters"])
-            for name, lock in sorted(dict(answer["locks"]).items())
+            for name, lock in sorted(reply["locks"].items())
         ]
 
 

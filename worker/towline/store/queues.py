@@ -1,57 +1,50 @@
-"""Enqueueing plain jobs, and the queues that hold them."""
+"""The queues' settings and counts."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Sequence
+from typing import NotRequired
 
-from towline import ids, units, wire
-from towline.errors import RedisError
-from towline.plans import Call
-from towline.records import QueueStatus, Receipt
-from towline.store import rows
-from towline.store.section import Answer, Section, broken_off, queue_full
+from typing_extensions import TypedDict
 
-ROOM_CHECKED_EVERY = 8 << 20  # bytes
+from towline.model import units
+from towline.model.records import QueueStatus
+from towline.store.scripts import Nothing, Script
+from towline.store.section import Section, seconds_of
+
+
+class ConfigureRequest(TypedDict):
+    queue: str
+    settings: dict[str, int]  # any of max_pending, suspended and paused, where False removes one
+
+
+class ReadRequest(TypedDict):
+    queues: Sequence[str] | None  # None for all that are in use
+
+
+class StoredQueue(TypedDict):
+    runnable: int
+    delayed: int
+    parked: int
+    running: int
+    failed: int
+    oldest_age: NotRequired[int]
+    next_due: NotRequired[int]
+    idle_for: NotRequired[int]
+    suspended: NotRequired[bool]
+    paused: NotRequired[bool]
+    max_pending: NotRequired[int]
+    unknown: dict[str, int]
+    needs_newer_worker: bool
+
+
+class ReadReply(TypedDict):
+    queues: dict[str, StoredQueue]
+
+
+CONFIGURE = Script[ConfigureRequest, Nothing]("queue.configure")
+READ_QUEUES = Script[ReadRequest, ReadReply]("queue.read_queues")
 
 
 class Queues(Section):
-    async def enqueue_one(self, call: Call, limit: int | None = None) -> Receipt:
-        job_id = ids.new_id()
-        line = rows.entry_for(call, job_id, "", call.route.queue_within(None))
-        holder = (await self._enqueue(line, limit)).get("1")
-        return Receipt(holder, created=False) if holder else Receipt(job_id)
-
-    async def enqueue(self, calls: Iterable[Call], limit: int | None = None) -> list[Receipt]:
-        """Room for all is checked with the first part, so a refusal is whole unless producers race."""
-        job_ids, lines, whole = list[str](), list[bytes](), defaultdict[str, int](int)
-        unchecked = 0
-        for call in calls:  # each is dropped as it goes, or the garbage collector would walk them all
-            queue = call.route.queue_within(None)
-            job_ids.append(ids.new_id())
-            lines.append(rows.entry_for(call, job_ids[-1], "", queue))
-            whole[queue] += call.unique is None  # a duplicate needs no room
-            unchecked += len(lines[-1])
-            if unchecked > ROOM_CHECKED_EVERY:
-                await self._enqueue(b"", limit, whole)  # or an endless source would fill the memory first
-                unchecked = 0
-        start, holders = 0, dict[int, str]()
-        for part in rows.parts(lines):
-            duplicates = await self._enqueue(b"\n".join(part), limit, None if start else whole, start)
-            holders |= {start + int(number) - 1: holder for number, holder in duplicates.items()}
-            start += len(part)
-        receipts = list(map(Receipt, job_ids))
-        for index, holder in holders.items():
-            receipts[index] = Receipt(holder, created=False)
-        return receipts
-
-    async def enqueue_once(self, call: Call, name: str, scheduled_at: datetime, limit: int | None) -> bool:
-        at = units.instant("scheduled_at", scheduled_at)
-        line = rows.entry_for(call, ids.new_id(), "", call.route.queue_within(None), at)
-        answer = await self._ask("enqueue", line, limit=limit, once={"name": wire.key_part(name), "at": at})
-        if "full" in answer:
-            raise queue_full(answer["full"])
-        return "repeated" not in answer
-
     async def configure(self, queue: str, *, max_pending: int | None = None, suspended: bool = False) -> None:
         """Replaces what a Queue resource sets. With none given, it is back to its defaults."""
         await self._set(queue, max_pending=max_pending or False, suspended=suspended)
@@ -62,40 +55,27 @@ class Queues(Section):
 
     async def statuses(self, queues: Sequence[str] | None = None) -> dict[str, QueueStatus]:
         """Of the named queues, or of all that hold anything."""
-        answer = await self._ask("read_queues", queues=queues)
-        return {name: _status(name, answer[name]) for name in sorted(answer)}
-
-    async def _enqueue(
-        self, lines: bytes, limit: int | None, whole: Mapping[str, int] | None = None, written: int = 0
-    ) -> Mapping[str, str]:
-        """Returns the holder of each duplicate's lock, by its line's number."""
-        try:
-            answer = await self._ask("enqueue", lines, limit=limit, whole=whole)
-        except RedisError as error:
-            if not written:
-                raise
-            raise broken_off(f"The first {written:,} jobs were enqueued.", error) from None
-        if "full" in answer:
-            raise queue_full(answer["full"], already_enqueued=written)
-        return dict(answer.get("duplicates", ()))
+        found = (await READ_QUEUES.call(self._transport, {"queues": queues}))["queues"]
+        return {name: _status(name, found[name]) for name in sorted(found)}
 
     async def _set(self, queue: str, **settings: int) -> None:
-        await self._ask("configure", queue=units.key_name("queue", queue), settings=settings)
+        await CONFIGURE.call(self._transport, {"queue": units.key_name("queue", queue), "settings": settings})
 
 
-def _status(name: str, fields: Answer) -> QueueStatus:
+def _status(name: str, stored: StoredQueue) -> QueueStatus:
     return QueueStatus(
         name=name,
-        runnable=fields["runnable"],
-        delayed=fields["delayed"],
-        parked=fields["parked"],
-        running=fields["running"],
-        failed=fields["failed"],
-        oldest_age=fields["oldest_age"] / 1000 if "oldest_age" in fields else None,
-        next_due=fields["next_due"] / 1000 if "next_due" in fields else None,
-        idle_for=fields["idle_for"] / 1000 if "idle_for" in fields else None,
-        paused=fields.get("paused", False),
-        suspended=fields.get("suspended", False),
-        max_pending=fields.get("max_pending"),
-        unknown_jobs=tuple(sorted(fields["unknown"])),
+        runnable=stored["runnable"],
+        delayed=stored["delayed"],
+        parked=stored["parked"],
+        running=stored["running"],
+        failed=stored["failed"],
+        oldest_age=seconds_of(stored.get("oldest_age")),
+        next_due=seconds_of(stored.get("next_due")),
+        idle_for=seconds_of(stored.get("idle_for")),
+        paused=stored.get("paused", False),
+        suspended=stored.get("suspended", False),
+        max_pending=stored.get("max_pending"),
+        unknown_jobs=tuple(sorted(stored["unknown"])),
+        needs_newer_worker=stored["needs_newer_worker"],
     )

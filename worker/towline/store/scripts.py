@@ -1,58 +1,65 @@
-"""Loads a Lua script together with the modules of lua/lib that it requires, since Redis has no `require`."""
+"""Calls a script with a typed request, for a typed reply."""
 
-import functools
-import hashlib
-import re
-from dataclasses import dataclass
-from pathlib import Path
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any, Generic, TypeVar
 
-from towline.store.keys import PATTERNS
+from typing_extensions import TypedDict
 
-_FOLDER = Path(__file__).parent / "lua"
-_REQUIRE = re.compile(r'\brequire\("(\w+)"\)')
-_KEY = re.compile(r"\bkeys\.(?!prefix)(\w+)(\(?)")
-_COMMENT = re.compile(r"^\s*--.*\n", re.MULTILINE)
+from towline.diagnostics.logs import logger
+from towline.errors import RedisError
+from towline.model import wire
+from towline.store import linker
+from towline.store.connection.links import Command
+from towline.store.connection.transport import Transport
 
-# A module runs anew in every call that asks for it, so a hot script asks only on the paths that need it.
-_PRELUDE = """\
-local modules, loaded = {}, {}
-local function require(name)
-  loaded[name] = loaded[name] or modules[name]()
-  return loaded[name]
-end
-"""
+Request = TypeVar("Request", bound=Mapping[str, Any])
+Reply = TypeVar("Reply")
+
+_decode = json.JSONDecoder().raw_decode
 
 
-@dataclass(frozen=True, slots=True)
-class Script:
-    source: bytes
-    sha: bytes
-    writes: bool
-    adds_work: bool  # so a full Redis refuses it, and a replica must confirm it
+class Nothing(TypedDict):
+    pass
 
 
-@functools.cache
-def load(name: str, in_memory: bool = False) -> Script:
-    first_line, _, body = (_FOLDER / f"{name}.lua").read_text().partition("\n")
-    modules = [f"function modules.{module}()\n{text}end\n" for module, text in _required_by(body, {}).items()]
-    shebang = "" if in_memory else first_line + "\n"  # fakeredis cannot read one
-    text = "".join([shebang, _PRELUDE, *modules, body])
-    source = _KEY.sub(_spell_out, _COMMENT.sub("", text)).encode()
-    sha = hashlib.sha1(source, usedforsecurity=False).hexdigest().encode()
-    return Script(source, sha, writes="no-writes" not in first_line, adds_work="flags" not in first_line)
+class Script(Generic[Request, Reply]):
+    """A file of lua/, as in "queue.enqueue". A field of a request that is None is left out."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    async def call(self, transport: Transport, request: Request, blob: bytes = b"") -> Reply:
+        return (await self.call_with(transport, request, blob))[0]
+
+    async def call_with(
+        self,
+        transport: Transport,
+        request: Request,
+        blob: bytes = b"",
+        *,
+        before: Sequence[Command] = (),
+        extra_seconds: float = 0,
+        asked_at: float | None = None,
+    ) -> tuple[Reply, list[Any]]:
+        """The reply and its attachments. The commands `before` go in the same round trip."""
+        linked, fields = linker.link(self.name, transport.address.in_memory), given(request)
+        encoded = wire.to_json(fields) if fields else "{}"
+        raw = await transport.script(linked, encoded, blob, before, extra_seconds, asked_at)
+        text, attachments, error = (raw, [], None) if type(raw) is bytes else raw
+        if error:
+            cause = linked.locate(error.decode(errors="replace"))
+            logger.error(
+                "A script failed, and went on with the rest: %s. Run `towline check --repair`.", cause
+            )
+        if text == b'{"outdated":true}':
+            raise RedisError(
+                f"Redis at {transport.address} has seen a later call from this connection, and nothing was "
+                "written. Check that no two processes share one."
+            )
+        return _decode(text.decode(errors="replace"))[0], attachments
 
 
-def _spell_out(use: re.Match[str]) -> str:
-    before, *after = PATTERNS[use[1]].split("*")
-    if not after:
-        return f'(keys.prefix .. "{before}")'
-    join = f'keys.join("{before}", "{after[0]}", '
-    return join if use[2] else f"function(name) return {join}name) end"
-
-
-def _required_by(source: str, found: dict[str, str]) -> dict[str, str]:
-    for module in _REQUIRE.findall(source):
-        if module not in found:
-            found[module] = (_FOLDER / "lib" / f"{module}.lua").read_text()
-            _required_by(found[module], found)
-    return found
+def given(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out None, which Lua would read as a true value."""
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,83 +1,104 @@
 """What the store's sections share."""
 
-import json
 import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import Any, TypedDict, TypeVar
+from typing import TypeVar
 
-from towline import wire
+from typing_extensions import TypedDict
+
+from towline.diagnostics.logs import logger
 from towline.errors import OutcomeUnknown, PermitExpired, QueueFull, RedisError
-from towline.logs import logger
-from towline.records import from_milliseconds
-from towline.store.transport import Transport
+from towline.model.parts import parts
+from towline.model.records import from_milliseconds
+from towline.store import keys
+from towline.store.connection.transport import Transport
+from towline.store.scripts import Nothing, Script
 
 T = TypeVar("T")
-
-Answer = dict[str, Any]
 
 DOCUMENTS_PER_CALL = 200
 
 
 class Permit(TypedDict):
-    """Leave to move rows of a SQL table until a deadline, in Redis's milliseconds."""
+    """Allows moving rows of a SQL table until a deadline, in Redis's milliseconds."""
 
     source: str
     deadline: int
+
+
+class Refusal(TypedDict):
+    queue: str
+    limit: int
+    held: int
+    wanted: int
+    first: bool  # since the queue was last half empty
+
+
+class IndexRequest(TypedDict):
+    key: str
+    cursor: str
+
+
+class IndexPage(TypedDict):
+    cursor: str
+    fields: dict[str, str]
+
+
+class MaintenanceReply(TypedDict):
+    done: int
+    maintenance_due: bool
+
+
+READ_INDEX = Script[IndexRequest, IndexPage]("core.read_index")
+MAINTAIN = Script[Nothing, MaintenanceReply]("core.maintain")
 
 
 class Section:
     def __init__(self, transport: Transport) -> None:
         self._transport = transport
 
-    async def _ask(self, script: str, blob: bytes = b"", /, **request: Any) -> Answer:
-        return decode(await self._transport.script(script, encode(request), blob))
+    def _key(self, name: str, *subjects: str) -> str:
+        return keys.key(self._transport.namespace, name, *subjects)
 
     async def _index(self, name: str, enough: float = math.inf) -> dict[str, str]:
-        found: dict[str, str] = {}
-        cursor = b"0"
+        found, cursor = dict[str, str](), "0"
         while True:
-            request = encode({"index": name, "cursor": cursor.decode()})
-            cursor, page = await self._transport.script("read_index", request)
-            found.update(zip(map(bytes.decode, page[::2]), map(bytes.decode, page[1::2]), strict=True))
-            if cursor == b"0" or len(found) >= enough:
+            page = await READ_INDEX.call(self._transport, {"key": self._key(name), "cursor": cursor})
+            found |= page["fields"]
+            cursor = page["cursor"]
+            if cursor == "0" or len(found) >= enough:
                 return found
 
-    async def _finish_chores(self, answer: Answer) -> None:
-        while answer.get("chores_due"):
-            answer = await self._ask("tidy")
+    async def _payloads(self, job_ids: Sequence[bytes]) -> list[bytes]:
+        """Empty for one that is gone."""
+        start = self._key("payload", "").encode()
+        found = await self._transport.command(
+            "MGET", *(start + job_id for job_id in job_ids), extra_seconds=2
+        )
+        return [payload or b"" for payload in found]
 
 
-def given(fields: dict[str, Any]) -> dict[str, Any]:
-    """Leaves out None, which Lua would read as a true value."""
-    return {name: value for name, value in fields.items() if value is not None}
+class Maintenance(Section):
+    async def step(self) -> MaintenanceReply:
+        return await MAINTAIN.call(self._transport, {})
 
 
-def encode(request: dict[str, Any]) -> str:
-    fields = given(request)
-    return wire.to_json(fields) if fields else "{}"
+def pages(items: Sequence[T]) -> Iterator[list[T]]:
+    return parts(items, most=DOCUMENTS_PER_CALL)
 
 
-def decode(text: bytes) -> Answer:
-    return {} if text == b"{}" else dict(json.loads(text.decode()))
+def permit_expired() -> PermitExpired:
+    return PermitExpired("The move took too long, and was refused. Take a new permit and the rows again.")
 
 
-def pages(items: Sequence[T]) -> Iterator[Sequence[T]]:
-    return (items[start : start + DOCUMENTS_PER_CALL] for start in range(0, len(items), DOCUMENTS_PER_CALL))
-
-
-def check_in_time(answer: Answer) -> Answer:
-    if "late" in answer:
-        raise PermitExpired("The move took too long, and was refused. Take a new permit and claim again.")
-    return answer
-
-
-def queue_full(refusal: Answer, already_enqueued: int = 0) -> QueueFull:
+def queue_full(refusal: Refusal, already_enqueued: int = 0) -> QueueFull:
     state = (
         f"Queue {refusal['queue']!r} holds {refusal['held']:,} jobs, and its limit is {refusal['limit']:,}"
     )
     if refusal["first"]:
         logger.warning("%s. Jobs that do not fit are refused.", state)
+        refusal["first"] = False
     written = (
         f"Only the first {already_enqueued:,} were enqueued" if already_enqueued else "Nothing was enqueued"
     )
@@ -92,5 +113,9 @@ def broken_off(state: str, error: RedisError) -> OutcomeUnknown:
     return OutcomeUnknown(f"{state} The call for the next part failed: {error}")
 
 
-def time_in(fields: Answer, name: str) -> datetime | None:
-    return from_milliseconds(fields[name]) if name in fields else None
+def time_of(milliseconds: float | None) -> datetime | None:
+    return None if milliseconds is None else from_milliseconds(milliseconds)
+
+
+def seconds_of(milliseconds: float | None) -> float | None:
+    return None if milliseconds is None else milliseconds / 1000

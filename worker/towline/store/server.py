@@ -4,27 +4,29 @@ import hashlib
 import re
 from typing import Any
 
-from towline import units
+from towline.model import units
 from towline.store.section import Section
 
 # Listed one by one, since categories such as -@dangerous still leave SCRIPT FLUSH and its kin.
 TENANT_COMMANDS = """
     ping select info time evalsha script|load blpop
-    get set del unlink exists pexpire
+    get mget getrange set del unlink exists pexpire persist
     lpush rpush lpop lrange lindex llen lset ltrim
     hget hexists hmget hset hdel hkeys hlen hscan hrandfield
-    sadd srem spop smembers srandmember
-    zadd zrem zscore zcard zcount zrange zrevrange zrangebyscore
+    sadd srem spop smembers srandmember scard
+    zadd zrem zscore zcard zcount zrange zrevrange zrangebyscore zscan
 """.split()  # noqa: SIM905
 
-# A hash that says whose each namespace's keys are. It is outside every prefix, so no tenant reaches it.
-TENURES_KEY = "towline:tenures"
+# A hash that records which installation owns each namespace's keys.
+# It is outside every prefix, so no tenant reaches it.
+OWNERSHIP_KEY = "towline:tenures"
 KEYS_PER_STEP = 1000
 
-# Both scripts take a namespace and the tenure that it must have, so a caller that has slept changes nothing.
-_REPLACE_TENURE = """#!lua flags=allow-oom
-local tenure = redis.call("HGET", KEYS[1], ARGV[1]) or ""
-if tenure == ARGV[3] then return 1 elseif tenure ~= ARGV[2] then return 0 end
+# Both scripts take a namespace and the ownership that it must have, so a caller that has slept changes
+# nothing.
+_REPLACE_OWNERSHIP = """#!lua flags=allow-oom
+local ownership = redis.call("HGET", KEYS[1], ARGV[1]) or ""
+if ownership == ARGV[3] then return 1 elseif ownership ~= ARGV[2] then return 0 end
 if ARGV[3] == "" then return redis.call("HDEL", KEYS[1], ARGV[1]) end
 redis.call("HSET", KEYS[1], ARGV[1], ARGV[3])
 return 1
@@ -64,21 +66,21 @@ class Server(Section):
         fields = await self._transport.command("ACL", "GETUSER", user)
         return bool(fields) and _digest(password).encode() in fields[fields.index(b"passwords") + 1]
 
-    async def tenure(self, namespace: str) -> str | None:
-        tenure: bytes | None = await self._transport.command("HGET", TENURES_KEY, namespace)
-        return tenure.decode() if tenure else None
+    async def ownership(self, namespace: str) -> str | None:
+        ownership: bytes | None = await self._transport.command("HGET", OWNERSHIP_KEY, namespace)
+        return ownership.decode() if ownership else None
 
-    async def tenures(self) -> dict[str, str]:
-        texts = list(map(bytes.decode, await self._transport.command("HGETALL", TENURES_KEY)))
+    async def ownerships(self) -> dict[str, str]:
+        texts = list(map(bytes.decode, await self._transport.command("HGETALL", OWNERSHIP_KEY)))
         return dict(zip(texts[::2], texts[1::2], strict=True))
 
-    async def record_tenure(self, namespace: str, tenure: str, *, replacing: str) -> bool:
-        """False if the namespace has neither tenure. An empty text stands for none."""
-        return bool(await self._fenced(_REPLACE_TENURE, namespace, replacing, tenure))
+    async def record_ownership(self, namespace: str, ownership: str, *, replacing: str) -> bool:
+        """False if the namespace has neither ownership. An empty text stands for none."""
+        return bool(await self._fenced(_REPLACE_OWNERSHIP, namespace, replacing, ownership))
 
-    async def evict(self, user: str, namespace: str, tenure: str) -> None:
-        """Removes the user, its keys and then the tenure, so a call that was cut short can be made again."""
-        if await self.tenure(namespace) != tenure:
+    async def evict(self, user: str, namespace: str, ownership: str) -> None:
+        """Removes the user, its keys and then the record, so a call that was cut short can be made again."""
+        if await self.ownership(namespace) != ownership:
             return
         await self._transport.command("ACL", "DELUSER", user)  # This also closes its connections.
         await self._transport.command("ACL", "SAVE")
@@ -87,11 +89,11 @@ class Server(Section):
             cursor = None
             while cursor != b"0":
                 step = database, cursor or b"0", _pattern(namespace), KEYS_PER_STEP
-                cursor = await self._fenced(_UNLINK_SOME, namespace, tenure, *step)
-        await self.record_tenure(namespace, "", replacing=tenure)
+                cursor = await self._fenced(_UNLINK_SOME, namespace, ownership, *step)
+        await self.record_ownership(namespace, "", replacing=ownership)
 
-    async def _fenced(self, script: str, namespace: str, tenure: str, *more: bytes | str | int) -> Any:
-        return await self._transport.command("EVAL", script, 1, TENURES_KEY, namespace, tenure, *more)
+    async def _fenced(self, script: str, namespace: str, ownership: str, *more: bytes | str | int) -> Any:
+        return await self._transport.command("EVAL", script, 1, OWNERSHIP_KEY, namespace, ownership, *more)
 
 
 def _digest(password: str) -> str:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from towline import logs, units
+from towline.diagnostics import logs
+from towline.model import units
 
 WindowStrategy = Literal["Adaptive", "Strict"]
 

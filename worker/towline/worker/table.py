@@ -1,4 +1,4 @@
-"""The slot table: shared memory in which the child notes what each slot runs, and until when.
+"""The slot table: shared memory in which the child headers what each slot runs, and until when.
 
 The supervisor reads it to enforce timeouts and to blame a crash on the right jobs. In a pod it lies on a
 memory volume, so it outlives the container.
@@ -18,7 +18,7 @@ from typing import Self
 
 from towline.errors import TowlineError
 
-_HEADER = struct.Struct("d40p")  # when the pump last turned, and the worker's id
+_HEADER = struct.Struct("d40p")  # when the dispatcher last turned, and the worker's id
 _ROW = struct.Struct(
     "dd96p"
 )  # a job's start and deadline on the monotonic clock, and its id; empty when idle

@@ -1,0 +1,77 @@
+"""A job as its application sees it: a function that can also be bound and enqueued."""
+
+import copy
+import dataclasses
+import functools
+import json
+from datetime import datetime
+from typing import Generic, ParamSpec, Self, TypeVar
+
+from towline.client.connection import Client
+from towline.define.registry import Definition
+from towline.model import units, wire
+from towline.model.plans import Call, Range, Route
+from towline.model.records import Receipt
+from towline.model.units import Duration
+from towline.store import run_sync
+
+P = ParamSpec("P")
+R_co = TypeVar("R_co", covariant=True)
+
+
+class Job(Generic[P, R_co]):
+    def __init__(self, definition: Definition, client: Client) -> None:
+        functools.update_wrapper(self, definition.function)
+        self.name = definition.name
+        self._definition = definition
+        self._route = Route(fallback_queue=definition.queue)
+        self._client = client
+
+    def __repr__(self) -> str:
+        return f"<Job {self.name}>"
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R_co:
+        """Runs the function here and now, as if it were not a job."""
+        result: R_co = self._definition.function(*args, **kwargs)
+        return result
+
+    def bind(self, /, *args: P.args, **kwargs: P.kwargs) -> Call:
+        """Checks the arguments and returns the call as a value, for a batch, a chain or `enqueue_many`."""
+        job = self._definition
+        arguments = job.codec.check(args, kwargs)
+        lock = job.unique.lock_for(arguments) if job.unique else None
+        encoded, hints = job.codec.encode(arguments)
+        return Call(
+            self.name, encoded, self._route, lock, job.headers(hints) if hints or job.carriers else None
+        )
+
+    def bind_range(self, first: int, last: int, size: int = 1, /, **kwargs: object) -> Range:
+        """A batch's members for each `size` numbers, ends included. Each gets its own `first` and `last`."""
+        job = self._definition
+        arguments = job.codec.check((), dict(first=first, last=last, **kwargs))
+        encoded, hints = job.codec.encode(arguments)
+        shared = json.loads(encoded)
+        del shared["first"], shared["last"]
+        call = Call(
+            self.name, wire.encode_arguments(self.name, shared), self._route, None, job.headers(hints)
+        )
+        return Range(call, first, last, size)
+
+    def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Receipt:
+        client = self._client
+        return run_sync(client.blocking.intake.enqueue_one(self.bind(*args, **kwargs), client.limit))
+
+    async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Receipt:
+        client = self._client
+        return await client.asyncio.intake.enqueue_one(self.bind(*args, **kwargs), client.limit)
+
+    def using(
+        self, *, queue: str | None = None, delay: Duration | None = None, at: datetime | None = None
+    ) -> Self:
+        """The same job, bound for another queue or a later time."""
+        route = self._route if queue is None else dataclasses.replace(self._route, queue=queue)
+        if delay is not None or at is not None:
+            route = dataclasses.replace(route, delay=units.seconds("delay", delay or 0), at=at)
+        routed = copy.copy(self)
+        routed._route = route
+        return routed

@@ -1,0 +1,1 @@
+"""A job's definition: its function, its arguments and its options."""

@@ -1,0 +1,1 @@
+"""Logs, tracebacks and other text for people, with no password in it."""

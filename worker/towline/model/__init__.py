@@ -1,0 +1,1 @@
+"""Plain data: plans, claims, records, and how they are written."""

@@ -1,0 +1,95 @@
+"""A job in a worker's hands, and how its attempt ended."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from towline.model.records import Failure
+from towline.model.wire import Headers, read_headers, split
+
+SOLO_CRASHES = 2  # after this many, a job runs alone in its pod
+
+Stack = Sequence[tuple[str, int, str]]  # file, line and function, outermost first
+
+_NO_HEADERS: Headers = {}
+
+
+class Lineage(NamedTuple):
+    """The nearest batch and chain around a job."""
+
+    batch: str | None = None
+    chain: str | None = None
+    chain_queue: str | None = None
+    chain_depth: int = 0
+
+
+class Amendment(NamedTuple):
+    """New steps for a chain, as the store writes them."""
+
+    chain: str
+    chunks: list[Any]
+    lines: list[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Delivery:
+    """What the jobs claimed by one call share."""
+
+    redis_time: float  # milliseconds
+    local_time: float  # time.monotonic(), at about the same moment
+    lineages: dict[bytes, Lineage]
+    interrupt: float = 0  # the stamp of the last one before this call
+
+    def redis_time_at(self, local_time: float) -> float:
+        return self.redis_time + (local_time - self.local_time) * 1000
+
+
+class Claim:
+    """A parsed entry. The fields stay bytes, since most are never read."""
+
+    __slots__ = ("arguments", "delivery", "group", "headers", "id", "job", "queue")
+
+    def __init__(self, entry: bytes, delivery: Delivery) -> None:
+        _, self.id, self.group, self.queue, headers, self.job, self.arguments = split(entry)
+        self.headers = read_headers(headers) if headers else _NO_HEADERS
+        self.delivery = delivery
+
+    @property
+    def is_member(self) -> bool:
+        """Of a batch or a chain. A callback is not, so a cancel leaves it alone."""
+        return bool(self.group) and "role" not in self.headers
+
+    @property
+    def facts(self) -> dict[str, object]:
+        """For each log line about it."""
+        return {
+            "job_id": self.id.decode(),
+            "job_name": self.job[:200].decode(errors="backslashreplace"),
+            "attempt": self.headers.get("tries", 0) + 1,
+            "queue": self.queue.decode(),
+        }
+
+    @property
+    def solo(self) -> bool:
+        return self.headers.get("crashes", 0) >= SOLO_CRASHES
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """How an attempt ended, where that is not plain success."""
+
+    kind: Literal["succeeded", "failed", "skipped", "delayed", "parked", "handed_back", "unstarted"]
+    delay: float = 0
+    headers: Headers = field(default_factory=Headers)  # laid over the entry's
+    lock: str | None = None  # the one to wait for
+    too_new: bool = False  # it waits for a newer worker
+    amendment: Amendment | None = None
+    failure: Failure | None = None
+    traceback: str | None = None
+    error: BaseException | None = None  # stays in this process
+    stack: Stack = ()  # where it hung, if it timed out
+
+
+HANDED_BACK = Outcome("handed_back")
+UNSTARTED = Outcome("unstarted")  # handed back before it began, so it keeps a lock that was passed to it
+SKIPPED = Outcome("skipped")

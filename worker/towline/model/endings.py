@@ -1,0 +1,42 @@
+"""What a job, or its middleware, raises to say how its attempt ends."""
+
+import threading
+from collections.abc import Iterator
+
+from towline.model.claims import Outcome
+from towline.model.units import Duration, seconds
+
+
+class Ended(BaseException):
+    """Ends the attempt with this outcome. It is no Exception, so that a job's own handlers let it pass."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
+class Release(Exception):
+    """Raise in a job to run it again after `delay`, without spending a try."""
+
+    delay: float = 0
+
+    def __init__(self, delay: Duration = 0) -> None:
+        self.delay = seconds("delay", delay)
+        super().__init__(self.delay)
+
+
+class Fail(Exception):
+    """Raise in a job to fail it for good, whatever tries it has left."""
+
+
+def leaves(error: BaseException) -> Iterator[BaseException]:
+    """The error itself, or those in it if it is a group."""
+    if isinstance(error, BaseExceptionGroup):
+        for each in error.exceptions:
+            yield from leaves(each)
+    else:
+        yield error
+
+
+def is_ctrl_c(error: BaseException) -> bool:
+    """On any other thread, it was a job that raised it."""
+    return isinstance(error, KeyboardInterrupt) and threading.current_thread() is threading.main_thread()

@@ -1,0 +1,219 @@
+"""Work that can be enqueued, as immutable values: a call, a batch or a chain."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from towline.model import units
+from towline.model.units import Duration
+from towline.model.wire import Headers
+
+DEFAULT_QUEUE = "default"
+MAX_DEPTH = 8
+MAX_CALLBACKS = 100
+MAX_LISTED = 10_000_000  # members written out one by one, nested ones too
+MAX_FAILURES = 100_000
+MAX_BOUND = 2**52  # Lua counts in doubles
+
+
+class Plan:
+    """The base of calls, batches and chains."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    """Where and when a call goes."""
+
+    queue: str | None = None  # named on the call itself, so it beats a group's
+    fallback_queue: str = DEFAULT_QUEUE  # the job's own
+    delay: float = 0
+    at: datetime | None = None
+
+    def __post_init__(self) -> None:
+        units.key_name("queue", self.fallback_queue if self.queue is None else self.queue)
+        if self.at is None:
+            return
+        units.instant("at", self.at)
+        if self.delay:
+            raise ValueError(f"delay={self.delay!r} and at={self.at!r} are both set. Give only one.")
+
+    def queue_within(self, group_queue: str | None) -> str:
+        return self.queue or group_queue or self.fallback_queue
+
+
+class UniqueLock(NamedTuple):
+    name: str
+    ttl: float | None  # seconds
+
+
+@dataclass(frozen=True, slots=True)
+class Call(Plan):
+    """One job with its arguments. Make one with `job.bind(...)`."""
+
+    job: str
+    arguments: bytes = b"{}"  # a JSON object on one line
+    route: Route = field(default_factory=Route)
+    unique: UniqueLock | None = None  # taken at enqueue, unless the call is part of a group
+    headers: Headers | None = field(default=None, hash=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Range(Plan):
+    """A batch's members for each `size` numbers from `first` to `last`, both included.
+
+    Each member gets the call's arguments plus its own `first` and `last`. Redis keeps only a cursor.
+    """
+
+    call: Call
+    first: int
+    last: int
+    size: int = 1
+
+    def __post_init__(self) -> None:
+        units.count("size", self.size)
+        if not -MAX_BOUND <= self.first <= self.last <= MAX_BOUND:
+            raise ValueError(
+                f"first={self.first} and last={self.last} are no range. "
+                "Give first <= last, both within 2**52 of zero."
+            )
+        units.count("the range's number of jobs", self.length)
+
+    @property
+    def length(self) -> int:
+        return (self.last - self.first) // self.size + 1
+
+
+Callbacks = Call | Iterable[Call] | None
+
+
+class Group(Plan):
+    """What batches and chains share: members, a default queue and callbacks."""
+
+    kind: str
+    parallelism: int | None = None
+    allow_failures = False
+    max_failures = MAX_FAILURES
+
+    def __init__(
+        self,
+        members: Iterable[Plan],
+        name: str | None,
+        queue: str | None,
+        deadline: Duration | None,
+        callbacks: dict[str, Callbacks],
+    ) -> None:
+        if name is not None and not (isinstance(name, str) and name.isprintable() and len(name) <= 512):
+            raise ValueError(f"name={name!r:.60} is not allowed. Give up to 512 printable characters.")
+        self.name = name
+        self.queue = None if queue is None else units.key_name("queue", queue)
+        self.deadline = None if deadline is None else units.seconds("deadline", deadline, positive=True)
+        self.callbacks = {role: _callbacks(role, calls) for role, calls in callbacks.items()}
+        self.members, listed = _check_members(members)
+        self.listed: int = listed
+        self.height: int = 1 + height_of(self.members)
+        if self.height > MAX_DEPTH:
+            raise ValueError(
+                f"This {self.kind} nests {self.height} deep, over the limit of {MAX_DEPTH}. "
+                "Flatten it, or enqueue the inner part from a job."
+            )
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} name={self.name!r} members={len(self.members)}>"
+
+
+class Batch(Group):
+    """Jobs that run in parallel, with callbacks on how they ended."""
+
+    kind = "batch"
+
+    def __init__(
+        self,
+        jobs: Iterable[Plan] = (),
+        *,
+        name: str | None = None,
+        queue: str | None = None,
+        parallelism: int | None = None,
+        allow_failures: bool = False,
+        max_failures: int = MAX_FAILURES,
+        deadline: Duration | None = None,
+        then: Callbacks = None,
+        catch: Callbacks = None,
+        finally_: Callbacks = None,
+    ) -> None:
+        self.parallelism = None if parallelism is None else units.count("parallelism", parallelism)
+        self.allow_failures = bool(allow_failures)
+        self.max_failures = units.count("max_failures", max_failures, least=0)
+        super().__init__(jobs, name, queue, deadline, {"then": then, "catch": catch, "finally": finally_})
+
+
+class Chain(Group):
+    """Steps that run one after another, each only if the one before succeeded."""
+
+    kind = "chain"
+    parallelism = 1
+
+    def __init__(
+        self,
+        *steps: Plan,
+        name: str | None = None,
+        queue: str | None = None,
+        deadline: Duration | None = None,
+        catch: Callbacks = None,
+    ) -> None:
+        if not steps:
+            raise ValueError("A chain needs at least one step, such as Chain(charge.bind(9)).")
+        super().__init__(steps, name, queue, deadline, {"catch": catch})
+
+
+def as_members(plans: Iterable[Plan]) -> tuple[Plan, ...]:
+    return _check_members(plans)[0]
+
+
+def _check_members(plans: Iterable[Plan]) -> tuple[tuple[Plan, ...], int]:
+    """The members, and how many they list with their nested ones."""
+    members = tuple(itertools.islice(plans, MAX_LISTED + 1))
+    for index, member in enumerate(members):
+        if not isinstance(member, Plan):
+            raise TypeError(f"Member {index} is {member!r:.80}, not a plan. Make one with job.bind(...).")
+    listed = len(members) + sum(member.listed for member in members if isinstance(member, Group))
+    if listed > MAX_LISTED:
+        raise ValueError(f"This lists over {MAX_LISTED:,} members. Use job.bind_range, which counts as one.")
+    return members, listed
+
+
+def height_of(members: Iterable[Plan]) -> int:
+    return max((member.height for member in members if isinstance(member, Group)), default=0)
+
+
+def check_depth(members: Iterable[Plan], depth: int) -> None:
+    """For members that join a group which is `depth` deep."""
+    if (deepest := depth + height_of(members)) > MAX_DEPTH:
+        raise ValueError(f"These members would nest {deepest} deep, over {MAX_DEPTH}. Flatten them.")
+
+
+def calls_of(plan: Plan, queue: str | None = None) -> Iterator[tuple[Call | Range, str]]:
+    """Every call and range in the plan, callbacks too, each with the queue that it goes to."""
+    if isinstance(plan, Group):
+        for part in itertools.chain(plan.members, *plan.callbacks.values()):
+            yield from calls_of(part, plan.queue or queue)
+    elif isinstance(plan, Call | Range):
+        yield plan, (plan.call if isinstance(plan, Range) else plan).route.queue_within(queue)
+
+
+def queues_of(plan: Plan) -> set[str]:
+    return {queue for _, queue in calls_of(plan)}
+
+
+def _callbacks(role: str, given: Callbacks) -> tuple[Call, ...]:
+    listed = () if given is None else given if isinstance(given, Iterable) else (given,)
+    calls = tuple(itertools.islice(listed, MAX_CALLBACKS + 1))
+    for call in calls:
+        if not isinstance(call, Call):
+            raise TypeError(f"{role}={call!r:.80} is not a call. Make one with job.bind(...).")
+    if len(calls) > MAX_CALLBACKS:
+        raise ValueError(f"{role} has over {MAX_CALLBACKS} calls. Enqueue a batch from one.")
+    return calls

@@ -1,0 +1,153 @@
+"""How a job is written in Redis. store/lua/core/entry.lua is the other half of this module.
+
+An entry is one line of seven fields, separated by tabs, which JSON never holds unescaped:
+
+    since  id  group  queue  headers  job  arguments
+
+`since` is when it became due, in Redis's milliseconds. `headers` is a JSON object, and empty for a plain job,
+so that Lua decodes nothing on the usual path. Lua never decodes `arguments`.
+"""
+
+import hashlib
+import json
+import urllib.parse
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self, TypedDict
+
+from towline.errors import InvalidArguments
+
+# A release refuses keys of a higher format. So the format grows by adding headers, fields and tasks, which
+# older readers keep. A job whose new header must be obeyed says so with `needs`, and waits for a worker
+# whose FEATURE_LEVEL is that high.
+FORMAT = 2
+FEATURE_LEVEL = 1
+
+LONGEST_ID = 88
+MAX_ARGUMENT_BYTES = 1 << 20
+MAX_ARGUMENT_DEPTH = 64
+_LONGEST_KEY_PART = 200
+
+to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+
+
+class AttemptHeaders(TypedDict, total=False):
+    """What has happened to a job so far. A retry by hand starts without these."""
+
+    tries: int  # how many are spent
+    tried_at: int  # when the first attempt began
+    crashes: int
+    unknown_since: int  # when a worker first did not know its name
+    cause: str  # why its last attempt failed, where no worker lived to judge it
+    stack: str  # where it hung, with the cause Timeout, as JSON
+    failed: str  # its final failure, as JSON, while the failure hooks run
+    traceback: str  # of that failure, as JSON
+    parked: str  # the lock that it waits for
+    turns: str  # the rate limits for which it has waited in line
+    instance: str  # the one worker that may run it
+
+
+class Headers(AttemptHeaders, total=False):
+    """What an entry has besides its arguments. Times and delays are in milliseconds.
+
+    Lua re-encodes them, which is exact only for text and for whole numbers below 10**14.
+    """
+
+    needs: int  # the lowest FEATURE_LEVEL that may run it
+    delay: int  # wait this long before the first attempt
+    at: int  # or until this time
+    scheduled_at: int  # the tick that it was enqueued for
+    unique: str  # the lock that it holds until it ends
+    unique_ttl: int  # for how long at most; only on its way in
+    locks: str  # those that it holds for this attempt, with spaces between
+    carried: str  # what middleware sent along from the producer, as JSON
+    hints: str  # what the arguments' JSON cannot say, as JSON
+    payload: int  # the size of its arguments, which are in a key of their own
+    role: str  # then, catch or finally, for a callback
+    failure: str  # for `catch`: the failure, as JSON
+
+
+class Entry(NamedTuple):
+    since: bytes
+    id: bytes
+    group: bytes
+    queue: bytes
+    headers: bytes
+    job: bytes
+    arguments: bytes
+
+    @classmethod
+    def parse(cls, entry: bytes) -> Self:
+        return cls._make(split(entry))
+
+
+def split(entry: bytes) -> list[bytes]:
+    return entry.split(b"\t", 6)
+
+
+def read_headers(text: bytes) -> Headers:
+    try:
+        headers: Headers = json.loads(text) if text else {}
+    except (ValueError, RecursionError):  # Lua's JSON is more lenient
+        return {"cause": "Garbled"}
+    return headers
+
+
+def entry(job_id: str, group: str, queue: str, headers: Headers | None, job: str, arguments: bytes) -> bytes:
+    """An entry with `since` left empty, for Redis to stamp."""
+    return (
+        f"\t{job_id}\t{group}\t{queue}\t{to_json(headers) if headers else ''}\t{job}\t".encode() + arguments
+    )
+
+
+def key_part(text: str) -> str:
+    """A user's text as part of a key: readable, short, and free of anything that Redis or Lua acts on."""
+    quoted = urllib.parse.quote(text, safe=":@/,=", errors="surrogatepass")
+    if len(quoted) <= _LONGEST_KEY_PART:
+        return quoted
+    return f"{quoted[:100]}#{hashlib.sha256(quoted.encode()).hexdigest()}"
+
+
+def encode_arguments(job: str, values: Mapping[str, Any]) -> bytes:
+    """For values that are already plain JSON, as a manifest's are."""
+    try:
+        arguments = json.dumps(values, separators=(",", ":"), allow_nan=False, ensure_ascii=False).encode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidArguments(f"The arguments of {job} cannot travel as JSON: {error}.") from None
+    check_limits(job, arguments)
+    return arguments
+
+
+def check_limits(job: str, arguments: bytes) -> None:
+    check_size(job, arguments)
+    check_depth(job, arguments)
+
+
+def check_size(job: str, arguments: bytes) -> None:
+    if len(arguments) > MAX_ARGUMENT_BYTES:
+        raise InvalidArguments(
+            f"The arguments of {job} take {len(arguments):,} bytes, over the limit of 1 MiB. "
+            "Store the data elsewhere and pass its key."
+        )
+
+
+def check_depth(job: str, arguments: bytes) -> None:
+    if arguments.count(b"[") + arguments.count(b"{") > MAX_ARGUMENT_DEPTH and _nests_too_deep(arguments):
+        raise too_deep(job)
+
+
+def too_deep(job: str) -> InvalidArguments:
+    return InvalidArguments(
+        f"The arguments of {job} nest over {MAX_ARGUMENT_DEPTH} deep. Flatten them, or pass a key."
+    )
+
+
+def _nests_too_deep(arguments: bytes) -> bool:
+    level = [json.loads(arguments)]
+    for _ in range(MAX_ARGUMENT_DEPTH + 1):
+        level = [
+            child
+            for parent in level
+            for child in (parent.values() if type(parent) is dict else parent)
+            if type(child) is dict or type(child) is list
+        ]
+    return bool(level)

@@ -1,0 +1,1 @@
+"""Gets commands to Redis and their replies back, through outages and failovers."""

@@ -1,0 +1,26 @@
+"""What Python and Lua must agree on. A script writes `constants.NAME`, and the linker fills in the value."""
+
+from towline.model import claims, parts, plans, units, wire
+
+DEFAULT_MAX_PENDING = 1_000_000
+
+# Raise it when a plan is cut into other chunks or gets other ids, so that a half-written group starts over.
+LAYOUT = 2
+
+FOR_LUA: dict[str, object] = {
+    "ATTEMPT_HEADERS": list(wire.AttemptHeaders.__annotations__),
+    "BUDGET": parts.MOST_ITEMS,  # units of work in one call. A job costs one, or more if it is large
+    "BYTES_PER_UNIT": 4096,
+    "DEFAULT_MAX_PENDING": DEFAULT_MAX_PENDING,
+    "DEFAULT_QUEUE": plans.DEFAULT_QUEUE,
+    "FORMAT": str(wire.FORMAT),
+    "GROUP_COST": 5,
+    "HEADER_TYPES": {
+        name: "number" if kind is int else "string" for name, kind in wire.Headers.__annotations__.items()
+    },
+    "LATEST_TIME": units.LATEST_TIME,
+    "LAYOUT": LAYOUT,
+    "LONGEST_ID": wire.LONGEST_ID,
+    "PAGE": 16,  # entries in one command, since each may be 1 MiB
+    "SOLO_CRASHES": claims.SOLO_CRASHES,
+}

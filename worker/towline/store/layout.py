@@ -1,0 +1,189 @@
+"""Turns plans into the entries and chunks that the scripts take, in parts of a bounded size."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Required, Self
+
+from typing_extensions import TypedDict
+
+from towline.model import ids, plans, units, wire
+from towline.model.claims import Amendment, Lineage
+from towline.model.parts import MOST_BYTES, MOST_ITEMS, parts
+from towline.model.plans import Call, Group, Plan, Range
+from towline.store.scripts import given
+
+CHUNK_WEIGHT = 2  # where a line weighs 1
+
+
+class ChunkFields(TypedDict, total=False):
+    """A group's definition, or callbacks, or members. It takes `items` lines of the blob."""
+
+    items: Required[int]
+    define: dict[str, Any]
+    group: str
+    role: str  # of callbacks
+    queue: str  # of members that are not groups
+    jobs: int  # that the members stand for
+    front: bool  # they go before the members that wait
+
+
+def entry_for(
+    call: Call, job_id: str, group: str, queue: str, scheduled_at: int | None = None, apart: bool = False
+) -> bytes:
+    """With `apart`, the arguments are left out, for a key of their own."""
+    route = call.route
+    headers: wire.Headers = call.headers.copy() if call.headers else {}
+    if scheduled_at is not None:
+        headers["scheduled_at"] = scheduled_at
+    if call.unique and not group:
+        headers["unique"] = call.unique.name
+        if call.unique.ttl:
+            headers["unique_ttl"] = units.milliseconds(call.unique.ttl)
+    if route.delay:
+        headers["delay"] = units.milliseconds(route.delay)
+    elif route.at:
+        headers["at"] = units.instant("at", route.at)
+    if apart:
+        headers["payload"] = len(call.arguments)
+    return wire.entry(job_id, group, queue, headers, call.job, b"" if apart else call.arguments)
+
+
+class Target(NamedTuple):
+    """The group that members are written into."""
+
+    id: str
+    queue: str | None
+    depth: int
+
+
+@dataclass(slots=True)
+class Chunk:
+    fields: ChunkFields
+    lines: list[bytes] = field(default_factory=list)
+
+
+class Layout:
+    """A plan as chunks. The same plan and token always give the same chunks and ids, so a fill can resume."""
+
+    def __init__(self, token: str, scheduled_at: int | None = None) -> None:
+        self.chunks: list[Chunk] = []
+        self.listed: Counter[str] = Counter()  # listed jobs for each queue
+        self._token = token
+        self._scheduled_at = scheduled_at
+        self._ids = 0
+
+    @classmethod
+    def of(cls, group: Group, group_id: str, scheduled_at: int | None = None) -> Self:
+        layout = cls(group_id, scheduled_at)
+        layout.add_group(group, group_id)
+        return layout
+
+    @property
+    def fits_one_call(self) -> bool:
+        return len(self.part_at(0)) == len(self.chunks)
+
+    def add_group(self, group: Group, group_id: str, parent: Target | None = None) -> int:
+        """Returns how many jobs it holds, as `add_members` does."""
+        target = Target(
+            group_id, group.queue or (parent.queue if parent else None), parent.depth + 1 if parent else 1
+        )
+        definition = {
+            "id": group_id,
+            "kind": group.kind,
+            "name": group.name,
+            "queue": target.queue,
+            "parent": parent and parent.id,
+            "depth": target.depth,
+            "parallelism": group.parallelism,
+            "allow_failures": group.allow_failures,
+            "max_failures": group.max_failures,
+            "scheduled_at": self._scheduled_at,
+            "deadline": group.deadline and units.milliseconds(group.deadline),
+        }
+        self.chunks.append(Chunk({"items": 0, "define": given(definition)}))
+        for role, calls in group.callbacks.items():
+            for call in calls:
+                line = self._entry(call, self._new_id(), target)
+                self.chunks.append(Chunk({"items": 1, "group": group_id, "role": role}, [line]))
+        return self.add_members(group.members, target)
+
+    def add_members(self, members: Iterable[Plan], target: Target) -> int:
+        jobs = 0
+        queue, lines = "", list[bytes]()
+        for member in members:
+            if isinstance(member, Call):
+                member_queue = member.route.queue_within(target.queue)
+                if member_queue != queue:
+                    jobs += self._add_calls(target, queue, lines)
+                    queue, lines = member_queue, []
+                lines.append(entry_for(member, self._new_id(), target.id, queue, self._scheduled_at))
+            else:
+                jobs += self._add_calls(target, queue, lines)
+                lines = []
+                jobs += self._add_compound(member, target)
+        return jobs + self._add_calls(target, queue, lines)
+
+    def part_at(self, offset: int) -> list[Chunk]:
+        """The chunks from `offset` that fit one call, and at least one."""
+        end, weight, size = offset, 0, 0
+        while end < len(self.chunks):
+            weight += CHUNK_WEIGHT + len(self.chunks[end].lines)
+            size += sum(map(len, self.chunks[end].lines))
+            if end > offset and (weight > MOST_ITEMS or size > MOST_BYTES):
+                break
+            end += 1
+        return self.chunks[offset:end]
+
+    def _add_calls(self, target: Target, queue: str, lines: list[bytes]) -> int:
+        for part in parts(lines, len):
+            self.chunks.append(
+                Chunk({"items": len(part), "group": target.id, "queue": queue, "jobs": len(part)}, part)
+            )
+            self.listed[queue] += len(part)
+        return len(lines)
+
+    def _add_compound(self, member: Plan, target: Target) -> int:
+        member_id = self._new_id()
+        if isinstance(member, Range):
+            queue = member.call.route.queue_within(target.queue)
+            # Lua ends the arguments with each member's own first and last.
+            opened = self._entry(member.call, member_id, target)[:-1]
+            separator = b"" if opened.endswith(b"\t{") else b","
+            line = f"#{member.first} {member.last} {member.size}".encode() + opened + separator
+            self.chunks.append(
+                Chunk({"items": 1, "group": target.id, "queue": queue, "jobs": member.length}, [line])
+            )
+            return member.length
+        assert isinstance(member, Group)
+        jobs = self.add_group(member, member_id, target)
+        self.chunks.append(Chunk({"items": 1, "group": target.id, "jobs": jobs}, [f">{member_id}".encode()]))
+        return jobs
+
+    def _entry(self, call: Call, job_id: str, target: Target) -> bytes:
+        return entry_for(call, job_id, target.id, call.route.queue_within(target.queue), self._scheduled_at)
+
+    def _new_id(self) -> str:
+        self._ids += 1
+        return ids.member_id(self._token, self._ids)
+
+
+def amendment(
+    lineage: Lineage, before: Sequence[Plan], after: Sequence[Plan], scheduled_at: int | None
+) -> Amendment:
+    """Steps that go in with a job's success. That is one atomic change, so they must fit one call."""
+    assert lineage.chain
+    plans.check_depth([*before, *after], lineage.chain_depth)
+    target = Target(lineage.chain, lineage.chain_queue, lineage.chain_depth)
+    layout = Layout(ids.new_id(), scheduled_at)
+    for step in reversed(before):
+        layout.add_members([step], target)
+        layout.chunks[-1].fields["front"] = True
+    layout.add_members(after, target)
+    if not layout.fits_one_call:
+        raise ValueError(
+            "One job may add about 300 steps or 4 MiB to its chain, counting the members of nested batches. "
+            "Add a batch with one job, and let that job call current().batch.add(...)."
+        )
+    lines = [line.decode() for chunk in layout.chunks for line in chunk.lines]
+    return Amendment(lineage.chain, [chunk.fields for chunk in layout.chunks], lines)

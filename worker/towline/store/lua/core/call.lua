@@ -1,0 +1,29 @@
+-- The call that is being served: its request, and Redis's time in milliseconds.
+-- ARGV is a JSON request, a blob of bytes that Lua must not decode, the connection's id, the call's number
+-- on that connection, and how many replicas the caller will wait for.
+local time = redis.call("TIME")
+local now_text = time[1] .. string.sub("00000" .. time[2], -6, -4) -- formatting a number costs as much as a command
+
+local call = {
+  time = time,
+  now = tonumber(now_text),
+  now_text = now_text,
+  request = ARGV[1] == "{}" and {} or cjson.decode(ARGV[1]),
+  attachments = false, -- raw strings that go back beside the reply
+  before_save = false, -- a function, which a module sets for work that it has put off
+  touched_groups = false,
+  error = false, -- the last error that `errors.guard` caught, which goes back too
+}
+
+-- The blob's pieces, as a list.
+function call.split(separator)
+  local blob, pieces, start = ARGV[2], {}, 1
+  while start <= #blob do
+    local stop = string.find(blob, separator, start, true) or #blob + 1
+    pieces[#pieces + 1] = string.sub(blob, start, stop - 1)
+    start = stop + 1
+  end
+  return pieces
+end
+
+return call

@@ -1,0 +1,10 @@
+-- Splits an entry, which model/wire.py describes. A plain job needs no more than this.
+local entry = {}
+
+-- Returns since, id, group, queue, headers and the position of the job's name, or nil if it is no entry.
+-- Format 1 wrote a far-off `since` with an exponent.
+function entry.split(text)
+  return string.match(text, "^([%d.e+]*)\t([%w.-]+)\t([%w.]*)\t([^\t]+)\t([^\t]*)\t()[^\t]+\t")
+end
+
+return entry

@@ -1,0 +1,72 @@
+-- An entry as a table, with its headers decoded.
+local entry = require("core.entry")
+local format1 = require("core.format1")
+
+local jobs = {}
+
+local HEADER_TYPES = constants.HEADER_TYPES
+local NO_HEADERS = {}
+
+-- Returns nil for garbled headers. One that this release does not know is kept, whatever it holds.
+local function decode(text)
+  if string.sub(text, 1, 2) ~= '{"' then return nil end
+  local ok, headers = pcall(cjson.decode, text)
+  if not ok then return nil end
+  local upgraded = format1.upgrade("headers", headers)
+  for name, value in pairs(headers) do
+    if type(value) ~= (HEADER_TYPES[name] or type(value)) then return nil end
+    if HEADER_TYPES[name] == "number" and not (value >= 0 and value < 1e15) then return nil end
+  end
+  return headers, upgraded
+end
+
+-- Returns nil for a garbled entry. Change `headers` only with `rewrite`.
+function jobs.parse(text)
+  local since, id, group, queue, encoded, body_at = entry.split(text)
+  if not id or #id > constants.LONGEST_ID then return nil end
+  local headers, upgraded = NO_HEADERS, false
+  if encoded ~= "" then
+    headers, upgraded = decode(encoded)
+  end
+  return headers and {
+    entry = text, since = since, id = id, group = group, queue = queue, headers = headers, body_at = body_at,
+    upgraded = upgraded,
+  }
+end
+
+-- Lays `changes` over the job's headers, where `false` removes one, and writes its entry anew.
+function jobs.rewrite(job, changes)
+  local headers = {}
+  for name, value in pairs(job.headers) do headers[name] = value end
+  for name, value in pairs(changes) do headers[name] = value or nil end
+  local head = job.since .. "\t" .. job.id .. "\t" .. job.group .. "\t" .. job.queue .. "\t"
+    .. (next(headers) and cjson.encode(headers) or "") .. "\t"
+  job.entry, job.body_at, job.headers = head .. string.sub(job.entry, job.body_at), #head + 1, headers
+  return job
+end
+
+-- The job as if it had never run.
+function jobs.renew(job, now)
+  local changes = {}
+  for _, name in ipairs(constants.ATTEMPT_HEADERS) do changes[name] = false end
+  job.since = now
+  return jobs.rewrite(job, changes)
+end
+
+function jobs.name(job) return string.match(job.entry, "^[^\t]+", job.body_at) end
+
+function jobs.is_member(job) return job.group ~= "" and not job.headers.role end
+
+-- When a job that has not run yet may start, or nil for now. The extra millisecond covers the clock's rounding.
+function jobs.first_due(job, now)
+  local due = job.headers.at or job.headers.delay and now + job.headers.delay + 1
+  return due and due > now and due or nil
+end
+
+-- A well-formed job that carries garbled bytes, so that it fails like any other and nothing is lost.
+function jobs.wrap_garbled(bytes, queue, now, position)
+  local id = "garbled." .. string.sub(redis.sha1hex(now .. position .. bytes), 1, 20)
+  return jobs.parse(table.concat({ now, id, "", queue, '{"cause":"Garbled"}', "?", bytes }, "\t"))
+end
+
+return jobs

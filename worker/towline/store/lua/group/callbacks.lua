@@ -1,0 +1,38 @@
+-- A group's `then`, `catch` and `finally`. Each start of the group enqueues them under ids of its own.
+local call = require("core.call")
+local jobs = require("core.jobs")
+local queues = require("queue.queues")
+
+local callbacks = {}
+
+local function jobs_for(group, role)
+  local found = {}
+  for index, template in ipairs(redis.call("LRANGE", keys.callbacks(group.id, role), "0", "-1")) do
+    found[index] = jobs.parse(template)
+    found[index].since, found[index].id = call.now_text, found[index].id .. "." .. group.starts
+  end
+  return found
+end
+
+function callbacks.enqueue(group, role, failure)
+  for _, job in ipairs(jobs_for(group, role)) do
+    queues.push(job.queue, { jobs.rewrite(job, { role = role, failure = failure }).entry })
+    group.callbacks = group.callbacks + 1
+  end
+end
+
+-- For the first failure only.
+function callbacks.catch(group, failure)
+  if group.caught then return end
+  group.caught = true
+  callbacks.enqueue(group, "catch", failure)
+end
+
+-- A retry enqueues the callbacks afresh, so their earlier failures no longer stand.
+function callbacks.forget_failures(group)
+  for _, role in ipairs({ "then", "catch", "finally" }) do
+    for _, job in ipairs(jobs_for(group, role)) do require("queue.failures").remove(job.queue, job.id) end
+  end
+end
+
+return callbacks

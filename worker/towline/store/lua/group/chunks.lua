@@ -1,0 +1,57 @@
+-- Writes a plan's chunks, as store/layout.py makes them. Each takes its `items` lines in turn.
+local lists = require("core.lists")
+local groups = require("group.groups")
+local lanes = require("group.lanes")
+
+local chunks = {}
+
+local function define(definition)
+  local existing = groups.get(definition.id)
+  if existing then
+    for name, value in pairs(definition) do existing[name] = value end
+    return
+  end
+  definition.root = groups.root(groups.parent(definition)).id
+  redis.call("RPUSH", keys.family(definition.root), definition.id)
+  groups.create(definition)
+end
+
+local function add_members(group, chunk, items)
+  local to_lane = chunk.queue and not group.parallelism
+  if to_lane then
+    lanes.push(group, chunk.queue, items, chunk.jobs)
+  else
+    group.waiting = lists.send(chunk.front and "LPUSH" or "RPUSH", keys.backlog(group.id), items)
+  end
+  if group.state == "filling" then
+    group.total = group.total + chunk.jobs -- its parent counts them with the group itself
+    return
+  end
+  groups.count(group, "total", chunk.jobs)
+  if group.cancelled_by then groups.count(group, "skipped", chunk.jobs) end
+  if not to_lane then group.backlog = group.backlog + chunk.jobs end
+  groups.touch(group)
+end
+
+function chunks.write(list, lines)
+  local used = 0
+  for _, chunk in ipairs(list) do
+    local items = { unpack(lines, used + 1, used + chunk.items) }
+    used = used + chunk.items
+    if chunk.define then
+      define(chunk.define)
+    elseif chunk.role then
+      lists.send("RPUSH", keys.callbacks(chunk.group, chunk.role), items)
+    else
+      add_members(groups.get(chunk.group), chunk, items)
+    end
+  end
+end
+
+-- Adds the steps that a job of a chain has asked for.
+function chunks.amend(amendment)
+  local chain = groups.get(amendment.chain)
+  if chain and chain.state == "running" then chunks.write(amendment.chunks, amendment.lines) end
+end
+
+return chunks

@@ -1,0 +1,99 @@
+#!lua flags=allow-oom
+-- Settles what a worker has finished, and then claims what comes next, which it attaches. The blob holds the
+-- ids of the jobs that succeeded. A plain job needs only the modules that are required up here.
+local call = require("core.call")
+local lists = require("core.lists")
+local script = require("core.script")
+local queues = require("queue.queues")
+local claims = require("worker.claims")
+local fetched = require("worker.fetched")
+
+local function advance_groups()
+  if call.touched_groups then require("group.progress").advance() end
+end
+
+local function settle(request)
+  claims.settle(request.worker, call.split(" "))
+  if request.outcomes then
+    local ids = {}
+    for index, outcome in ipairs(request.outcomes) do ids[index] = outcome.id end
+    claims.settle(request.worker, ids, function(index) return request.outcomes[index] end)
+  end
+  advance_groups()
+end
+
+-- Returns whether the list is now empty.
+local function take_ready(queue)
+  local key, saw_ticket = keys.ready(queue), false
+  local used, rest, at_end = lists.walk(key, fetched.wanted, function(item)
+    if fetched.add(item, queue, nil, true) then return nil end
+    saw_ticket = true
+    return require("worker.tickets").take(item, queue)
+  end)
+  fetched.store(queue)
+  lists.trim(key, used, rest)
+  if at_end and saw_ticket then return take_ready(queue) end -- a used ticket puts the next one at the back
+  return at_end
+end
+
+local function take_from(queue, instance, reply)
+  local has_others = redis.call("EXISTS", keys.delayed(queue), keys.next(queue), keys.inbox(instance or "")) > 0
+  local has_more = has_others and require("worker.sources").take_first(queue, instance)
+  if has_more or not take_ready(queue) then
+    reply.exhausted = false
+    queues.wake(queue) -- another worker may take the rest
+  elseif not has_others then
+    queues.wake(queue, false)
+  end
+  return has_others
+end
+
+local function take(request, reply)
+  local with_delays = {}
+  for _, queue in ipairs(request.queues or require("worker.sources").every_queue_oldest_first()) do
+    if fetched.wanted() == 0 then
+      reply.exhausted = false
+      -- This worker may have used up a wake-up that another one needed.
+      if redis.call("EXISTS", keys.ready(queue), keys.next(queue)) > 0 then queues.wake(queue) end
+    elseif not queues.is_stopped(queue) and (take_from(queue, request.instance, reply) or fetched.early) then
+      with_delays[#with_delays + 1] = queue
+    end
+  end
+  if fetched.early then require("worker.sources").delay_early() end
+  advance_groups()
+  for _, queue in ipairs(with_delays) do
+    local due = require("queue.delays").next_due(queue)
+    reply.next_due = due and math.min(due, reply.next_due or due) or reply.next_due
+  end
+end
+
+local function serve(request)
+  local reply = { now = call.now_text, exhausted = true }
+  settle(request)
+  take(request, reply)
+  claims.save_counts()
+  if fetched.groups then reply.lineages = require("worker.tickets").lineages() end
+  if request.watched then reply.halted = require("group.groups").halted_among(request.watched) end
+  if #fetched.ids > 0 then reply.interrupt = redis.call("HGET", keys.signals, "interrupt") or nil end
+  return cjson.encode(reply)
+end
+
+return script.write(function(request)
+  -- The record lives as long as the worker, which repeats a call for as long as Redis is away.
+  local key = keys.last_fetch(request.worker)
+  local record = redis.call("GET", key)
+  call.attachments = fetched.entries
+  -- After a failover or a restart, Redis may lack a call that the worker has acted on. Then the two no longer
+  -- agree on what it holds.
+  if not record or (request.after or 0) > tonumber(string.match(record, "^%d+")) then return '{"lost":true}' end
+  local reply = script.replay(record, request.number)
+  if reply then
+    for id in string.gmatch(string.match(record, "\n(.*)") or "", "%S+") do
+      call.attachments[#call.attachments + 1] = redis.call("HGET", keys.claims(request.worker), id) or nil
+    end
+    return reply
+  end
+  reply = serve(request)
+  redis.call("SET", key, request.number .. " " .. reply .. "\n" .. table.concat(fetched.ids, " "))
+  return reply
+end)

@@ -1,0 +1,48 @@
+-- The jobs that this call claims for a worker.
+local call = require("core.call")
+local entry = require("core.entry")
+local claims = require("worker.claims")
+
+local fetched = {
+  room = call.request.wanted,
+  budget = constants.BUDGET,
+  ids = {},
+  entries = {},
+  groups = false, -- the set of groups that they belong to, if any
+  early = false, -- the ids of claims that are not due yet, if any
+}
+
+local unstored = {}
+
+function fetched.wanted() return fetched.budget > 0 and fetched.room or 0 end
+
+-- `in_group` is the group in whose lane the entry lay. Text that is no entry is claimed as a garbled job,
+-- unless `may_be_ticket`. Returns whether it was claimed.
+function fetched.add(text, queue, in_group, may_be_ticket)
+  local _, id, group, own_queue, headers = entry.split(text)
+  if may_be_ticket and not id then return false end
+  local is_early
+  if headers ~= "" or own_queue ~= queue or group ~= (in_group or "") or #id > constants.LONGEST_ID then
+    text, id, group, is_early = require("worker.screening").screen(fetched, text, queue, in_group)
+  end
+  unstored[#unstored + 1] = id
+  unstored[#unstored + 1] = text
+  fetched.budget = fetched.budget - math.max(1, #text / constants.BYTES_PER_UNIT)
+  if is_early then return true end
+  local count = #fetched.ids + 1
+  fetched.ids[count], fetched.entries[count], fetched.room = id, text, fetched.room - 1
+  if group ~= "" then
+    fetched.groups = fetched.groups or {}
+    fetched.groups[group] = true
+  end
+  return true
+end
+
+-- Writes what has been added as the worker's claims. Only then may it leave the place where it waited.
+function fetched.store(queue)
+  if #unstored == 0 then return end
+  claims.count(queue, redis.call("HSET", keys.claims(call.request.worker), unpack(unstored)))
+  unstored = {}
+end
+
+return fetched

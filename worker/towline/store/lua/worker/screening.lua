@@ -1,0 +1,37 @@
+-- Looks closer at an entry that is about to be claimed and is not plain.
+local call = require("core.call")
+local jobs = require("core.jobs")
+
+local screening = {}
+
+local garbled = 0
+
+local function as_job(text, queue, in_group)
+  local job = jobs.parse(text)
+  if job and job.queue == queue and job.group == (in_group or job.group) then
+    return job.upgraded and jobs.rewrite(job, {}) or job
+  end
+  garbled = garbled + 1
+  job = jobs.wrap_garbled(text, queue, call.now_text, garbled)
+  job.group = in_group or "" -- so that it counts as that group's failure
+  return jobs.rewrite(job, {})
+end
+
+-- Returns the entry to claim, its id, its group, and whether it is not due yet.
+function screening.screen(fetched, text, queue, in_group)
+  local job = as_job(text, queue, in_group)
+  local headers = job.headers
+  -- A member or a callback starts its delay only when its turn comes.
+  local is_early = jobs.first_due(job, call.now) ~= nil
+  if is_early then
+    fetched.early = fetched.early or {}
+    table.insert(fetched.early, job.id)
+    fetched.budget = fetched.budget - constants.GROUP_COST
+  end
+  fetched.budget = fetched.budget - (headers.payload or 0) / constants.BYTES_PER_UNIT
+  -- A job that must run alone comes last, so that no worker ever holds two.
+  if (headers.crashes or 0) >= constants.SOLO_CRASHES then fetched.budget = 0 end
+  return job.entry, job.id, job.group, is_early
+end
+
+return screening

@@ -1,0 +1,1 @@
+"""Checks manifests without a cluster, as kubectl and the API server would."""

@@ -1,0 +1,1 @@
+"""The process that loads the application and runs its jobs."""

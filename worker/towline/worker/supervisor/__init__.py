@@ -1,0 +1,1 @@
+"""The process that keeps a worker alive. It never imports the application."""

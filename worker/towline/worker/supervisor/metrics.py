@@ -1,0 +1,55 @@
+"""A worker's Prometheus metrics. The supervisor keeps them, so they outlive a crash of the child."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from towline.worker.tally import BUCKETS, Tally
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.crashes = 0
+        self.timeouts = 0
+        self._lock = threading.Lock()
+        self._outcomes: Counter[tuple[str, str, str]] = Counter()
+        self._within: defaultdict[tuple[str, str], Counter[float]] = defaultdict(Counter)
+        self._seconds: defaultdict[tuple[str, str], float] = defaultdict(float)
+
+    def add(self, tallies: Iterable[Tally]) -> None:
+        with self._lock:
+            for queue, job, outcomes, within, seconds in tallies:
+                self._outcomes.update({(queue, job, word): count for word, count in outcomes.items()})
+                self._within[queue, job].update(dict(zip(BUCKETS, within, strict=True)))
+                self._seconds[queue, job] += seconds
+
+    def text(self) -> bytes:
+        from prometheus_client import generate_latest  # only a worker that is scraped pays for it
+
+        with self._lock:
+            return generate_latest(self)
+
+    def collect(self) -> Iterator["Metric"]:
+        from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
+
+        labels = ["queue", "job_name"]  # Prometheus keeps the label `job` for itself
+        jobs = CounterMetricFamily(
+            "towline_jobs", "Attempts, by how they ended.", labels=[*labels, "outcome"]
+        )
+        for values, count in self._outcomes.items():
+            jobs.add_metric(values, count)
+        durations = HistogramMetricFamily(
+            "towline_job_duration_seconds", "How long attempts ran.", labels=labels
+        )
+        for series, within in self._within.items():
+            buckets = [(str(float(bound)).replace("inf", "+Inf"), within[bound]) for bound in BUCKETS]
+            durations.add_metric(series, buckets, self._seconds[series])
+        yield from (jobs, durations)
+        yield CounterMetricFamily("towline_worker_crashes", "Deaths of the job process.", self.crashes)
+        yield CounterMetricFamily(
+            "towline_worker_timeouts", "Jobs that were stopped at their timeout.", self.timeouts
+        )
