@@ -71,8 +71,8 @@ def _stop_workers(workers: Sequence[Worker], folder: Path) -> list[str]:
     for worker in workers:
         worker.stop()
     # Orphans come to this process, and a job process is known by its journal.
-    lives = journal.lives(folder)
-    return [f"A job process is left: {each}" for each in living_descendants() if each.pid in lives]
+    pids = journal.pids(folder)
+    return [f"A job process is left: {each}" for each in living_descendants() if each.pid in pids]
 
 
 def _lasting_keys(store: Store, topology: Topology) -> list[str]:

@@ -190,14 +190,14 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "kill child": Kind(kill_child, Effect.ENDS_LIFE, {Part.WORKER}),
-    "kill supervisor": Kind(kill_supervisor, Effect.ENDS_LIFE, {Part.WORKER}),
-    "kill both": Kind(kill_both, Effect.ENDS_LIFE, {Part.WORKER}),
+    "kill child": Kind(kill_child, Effect.ENDS_PROCESS, {Part.WORKER}),
+    "kill supervisor": Kind(kill_supervisor, Effect.ENDS_PROCESS, {Part.WORKER}),
+    "kill both": Kind(kill_both, Effect.ENDS_PROCESS, {Part.WORKER}),
     "terminate worker": Kind(terminate_worker, Effect.NONE, {Part.WORKER}),
     "freeze child": Kind(freeze_child, Effect.DELAYS, {Part.WORKER}),
-    "freeze supervisor": Kind(freeze_supervisor, Effect.ENDS_LIFE, {Part.WORKER}),
-    "freeze both": Kind(freeze_both, Effect.ENDS_LIFE, {Part.WORKER}),
-    "cut off worker": Kind(cut_off_worker, Effect.ENDS_LIFE, {Part.WORKER}),
+    "freeze supervisor": Kind(freeze_supervisor, Effect.ENDS_PROCESS, {Part.WORKER}),
+    "freeze both": Kind(freeze_both, Effect.ENDS_PROCESS, {Part.WORKER}),
+    "cut off worker": Kind(cut_off_worker, Effect.ENDS_PROCESS, {Part.WORKER}),
     "silence connections": Kind(silence_connections, Effect.DELAYS, {Part.WORKER, Part.REDIS}),
     "cut off producers": Kind(cut_off_producers, Effect.NONE, {Part.PRODUCERS}),
     "lose replies": Kind(lose_replies, Effect.NONE, {Part.REDIS}),

@@ -21,7 +21,7 @@ class Effect(Enum):
 
     NONE = auto()
     DELAYS = auto()  # results reach Redis late
-    ENDS_LIFE = auto()  # one job process dies or loses its claims, and what it had not settled runs again
+    ENDS_PROCESS = auto()  # one job process dies or loses its claims, and what it had not settled runs again
     STALLS = auto()  # the machine stood still, which delays results and may cost a worker its claims
     REWINDS = auto()  # Redis forgets its latest writes
 
@@ -32,7 +32,7 @@ class Fault:
     effect: Effect
     began: float
     ended: float
-    life: int | None = None  # the one job process that it touched
+    pid: int | None = None  # the one job process that it touched
 
 
 class Failed(NamedTuple):
@@ -76,7 +76,7 @@ class History:
 
     def ending_of(self, run: Run) -> Fault | None:
         """The fault that ended this run's process before its result was sure to be in Redis."""
-        return self._first_to_catch(run, self._endings.get(run.life, ()))
+        return self._first_to_catch(run, self._endings.get(run.pid, ()))
 
     def rewind_of(self, run: Run) -> Fault | None:
         return self._first_to_catch(run, self._rewinds)
@@ -100,9 +100,9 @@ class History:
     @cached_property
     def _endings(self) -> dict[int, list[tuple[Fault, float]]]:
         endings = defaultdict(list)
-        for fault in [*self._with(Effect.ENDS_LIFE), *self._fatal_stalls()]:
-            assert fault.life
-            endings[fault.life].append((fault, self._settled_until(fault)))
+        for fault in [*self._with(Effect.ENDS_PROCESS), *self._fatal_stalls()]:
+            assert fault.pid
+            endings[fault.pid].append((fault, self._settled_until(fault)))
         return endings
 
     def _fatal_stalls(self) -> Iterator[Fault]:
@@ -111,18 +111,18 @@ class History:
         last_heard: dict[int, float] = defaultdict(float)
         for runs in self.runs.values() if stalls else ():
             for run in runs:
-                last_heard[run.life] = max(last_heard[run.life], run.ended or run.began)
+                last_heard[run.pid] = max(last_heard[run.pid], run.ended or run.began)
         for stall in stalls:
             lapsed_by = stall.ended + RETRY_AFTER
-            for life, moment in last_heard.items():
+            for pid, moment in last_heard.items():
                 if stall.began - SETTLE_SECONDS < moment < lapsed_by + SETTLE_SECONDS:
-                    yield Fault(stall.kind, Effect.ENDS_LIFE, stall.began, lapsed_by, life)
+                    yield Fault(stall.kind, Effect.ENDS_PROCESS, stall.began, lapsed_by, pid)
 
     def _settled_until(self, fault: Fault) -> float:
         """Jobs that had ended by this time were settled before the fault."""
         moment = fault.began
         for delay in sorted(self._with(Effect.DELAYS, Effect.STALLS), key=lambda each: -each.began):
-            if delay.life in (None, fault.life) and delay.began < moment < delay.ended + SETTLE_SECONDS:
+            if delay.pid in (None, fault.pid) and delay.began < moment < delay.ended + SETTLE_SECONDS:
                 moment = delay.began
         return moment - SETTLE_SECONDS
 

@@ -26,7 +26,7 @@ class Run:
 
     job_id: str
     attempt: int
-    life: int  # the pid of the job process
+    pid: int  # of the job process
     began: float
     ended: float | None = None
 
@@ -69,11 +69,11 @@ def read_runs(folder: Path) -> dict[str, list[Run]]:
     """By token."""
     runs = defaultdict(list)
     for path in folder.glob("*.runs"):
-        life, under_way = int(path.stem), {}
+        pid, under_way = int(path.stem), {}
         for number, time, *start in map(str.split, _whole_lines(path)):
             if start:
                 token, job_id, attempt = start
-                under_way[number] = Run(job_id, int(attempt), life, float(time))
+                under_way[number] = Run(job_id, int(attempt), pid, float(time))
                 runs[token].append(under_way[number])
             else:
                 under_way.pop(number).ended = float(time)
@@ -84,7 +84,7 @@ def read_enqueues(folder: Path) -> list[Enqueue]:
     return [Enqueue(**json.loads(line)) for path in folder.glob("*.enqueues") for line in _whole_lines(path)]
 
 
-def lives(folder: Path) -> set[int]:
+def pids(folder: Path) -> set[int]:
     return {int(path.stem) for path in folder.glob("*.runs")}
 
 

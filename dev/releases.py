@@ -36,7 +36,3 @@ def source(version: str) -> Path:
 def environment(version: str) -> dict[str, str]:
     """With these variables, a Python process imports that release."""
     return {"PYTHONPATH": str(source(version) / "installed")}
-
-
-if __name__ == "__main__":
-    print(source(sys.argv[1]))

@@ -20,13 +20,13 @@ JOB = Jobs("a", "plain")
 CALLBACKS = ("then", "catch", "finally")
 
 
-def run(began, ended=None, life=1, attempt=1, job_id="id"):
-    return Run(job_id, attempt, life, began, ended)
+def run(began, ended=None, pid=1, attempt=1, job_id="id"):
+    return Run(job_id, attempt, pid, began, ended)
 
 
-def fault(kind, began, ended=None, life=None):
+def fault(kind, began, ended=None, pid=None):
     effect = Effect.STALLS if kind == "stall" else KINDS[kind].effect
-    return Fault(kind, effect, began, ended or began + 1, life)
+    return Fault(kind, effect, began, ended or began + 1, pid)
 
 
 def status(succeeded=0, failed=0, skipped=0, pending=0, finished=True):
@@ -73,16 +73,16 @@ def test_an_enqueue_with_an_unknown_outcome_is_all_or_nothing():
 @pytest.mark.parametrize(
     ("first", "faults", "explained"),
     [
-        (run(10), [fault("kill child", 20, life=1)], True),
-        (run(10, 19.9), [fault("kill child", 20, life=1)], True),
-        (run(10, 11), [fault("kill child", 20, life=1)], False),
-        (run(10, 11), [fault("valkey outage", 11, 19), fault("kill child", 20, life=1)], True),
-        (run(10, 11), [fault("freeze child", 11, 19, life=3), fault("kill child", 20, life=1)], False),
-        (run(10), [fault("kill child", 20, life=3)], False),
-        (run(19, 21), [fault("cut off worker", 20, 25, life=1)], True),
-        (run(19, 21), [fault("freeze child", 20, life=1)], False),
-        (run(19, 21), [fault("silence connections", 20, life=1)], False),
-        (run(19, 21), [fault("terminate worker", 20, life=1)], False),
+        (run(10), [fault("kill child", 20, pid=1)], True),
+        (run(10, 19.9), [fault("kill child", 20, pid=1)], True),
+        (run(10, 11), [fault("kill child", 20, pid=1)], False),
+        (run(10, 11), [fault("valkey outage", 11, 19), fault("kill child", 20, pid=1)], True),
+        (run(10, 11), [fault("freeze child", 11, 19, pid=3), fault("kill child", 20, pid=1)], False),
+        (run(10), [fault("kill child", 20, pid=3)], False),
+        (run(19, 21), [fault("cut off worker", 20, 25, pid=1)], True),
+        (run(19, 21), [fault("freeze child", 20, pid=1)], False),
+        (run(19, 21), [fault("silence connections", 20, pid=1)], False),
+        (run(19, 21), [fault("terminate worker", 20, pid=1)], False),
         (
             run(19, 21),
             [fault("lose replies", 20), fault("restart valkey", 20), fault("fill valkey", 20)],
@@ -96,22 +96,22 @@ def test_an_enqueue_with_an_unknown_outcome_is_all_or_nothing():
     ],
 )
 def test_a_rerun_needs_a_fault_that_caught_the_job_unsettled(first, faults, explained):
-    assert failing([JOB], {"a": [first, run(40, 41, life=2)]}, faults) == (set() if explained else {"reruns"})
+    assert failing([JOB], {"a": [first, run(40, 41, pid=2)]}, faults) == (set() if explained else {"reruns"})
 
 
 def test_one_fault_explains_one_rerun():
-    runs = [run(10), run(30, 31, life=2), run(40, 41, life=2)]
-    assert failing([JOB], {"a": runs}, [fault("kill child", 20, life=1)]) == {"reruns"}
+    runs = [run(10), run(30, 31, pid=2), run(40, 41, pid=2)]
+    assert failing([JOB], {"a": runs}, [fault("kill child", 20, pid=1)]) == {"reruns"}
 
 
 def test_no_fault_explains_a_second_job_for_one_enqueue():
-    runs = [run(10), run(30, 31, life=2, job_id="other")]
-    assert failing([JOB], {"a": runs}, [fault("kill child", 20, life=1)]) == {"reruns"}
+    runs = [run(10), run(30, 31, pid=2, job_id="other")]
+    assert failing([JOB], {"a": runs}, [fault("kill child", 20, pid=1)]) == {"reruns"}
 
 
 @pytest.mark.parametrize(("failed_at", "expected"), [(35, {"lost"}), (45, set())])
 def test_a_job_may_fail_as_worker_lost_only_after_four_crashes(failed_at, expected):
-    faults = [fault("kill child", 10 * life, life=life) for life in range(1, 5)]
+    faults = [fault("kill child", 10 * pid, pid=pid) for pid in range(1, 5)]
     assert failing([JOB], {}, faults, failures={"a.0": Failed("WorkerLost", failed_at)}) == expected
 
 
@@ -166,15 +166,15 @@ def test_steps_and_delays_start_no_sooner_than_they_may():
     ("faults", "expected"),
     [
         ([], {"locks"}),
-        ([fault("freeze child", 11, 19, life=1)], {"locks"}),
-        ([fault("cut off worker", 11, 19, life=1)], set()),
-        ([fault("cut off worker", 18, 25, life=1)], {"locks"}),
+        ([fault("freeze child", 11, 19, pid=1)], {"locks"}),
+        ([fault("cut off worker", 11, 19, pid=1)], set()),
+        ([fault("cut off worker", 18, 25, pid=1)], {"locks"}),
         ([fault("kill primary", 11)], set()),
     ],
 )
 def test_a_lock_is_exclusive_while_its_holder_is_heard(faults, expected):
     orders = [Jobs(name, "locked", key=0) for name in "ab"]
-    assert failing(orders, {"a": [run(10, 20)], "b": [run(16, 17, life=2)]}, faults) == expected
+    assert failing(orders, {"a": [run(10, 20)], "b": [run(16, 17, pid=2)]}, faults) == expected
 
 
 def test_a_unique_job_holds_its_key_from_the_enqueue():

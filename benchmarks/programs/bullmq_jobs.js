@@ -46,8 +46,8 @@ async function small_groups() {
 function work(concurrency) {
   const jobs = { noop: harness.tick, callback: harness.callBack, endGroup: harness.endGroup };
   const run = async (job) => {
-    if (failsOnce && job.attemptsMade === 0) throw new Error("The supplier is down.");
     jobs[job.name]();
+    if (failsOnce && job.attemptsMade === 0) throw new Error("The supplier is down.");
   };
   new Worker(queueName, run, { connection, concurrency: Number(concurrency), removeOnComplete: { count: 0 } });
 }

@@ -7,6 +7,7 @@ const { setTimeout: sleep } = require("node:timers/promises");
 const JOBS = Number(process.env.BENCH_JOBS);
 const WARM_UP = Number(process.env.BENCH_WARM_UP);
 const VARIANT = process.env.BENCH_VARIANT.split(",");
+const ATTEMPTS = VARIANT.includes("failing once") ? 2 : 1;
 const TASKS = 64;
 const POLL_MILLISECONDS = 10;
 
@@ -20,9 +21,9 @@ let warmAt;
 
 function tick() {
   ticks += 1;
-  if (ticks === WARM_UP) {
+  if (ticks === WARM_UP * ATTEMPTS) {
     warmAt = now();
-  } else if (ticks === WARM_UP + JOBS) {
+  } else if (ticks === (WARM_UP + JOBS) * ATTEMPTS) {
     report("drain-rate", JOBS / (now() - warmAt));
   }
 }

@@ -18,6 +18,7 @@ FOLDER = Path(os.environ["BENCH_FOLDER"])
 JOBS = int(os.environ["BENCH_JOBS"])
 WARM_UP = int(os.environ["BENCH_WARM_UP"])
 VARIANT = os.environ["BENCH_VARIANT"].split(",")
+ATTEMPTS = 2 if "failing once" in VARIANT else 1  # for each job, and each ticks
 DELAY_SECONDS = 1 if "delayed" in VARIANT else 0
 
 # Long enough for a worker to settle its last job and block again.
@@ -43,9 +44,9 @@ def report(name: str, value: float) -> None:
 def tick() -> None:
     """In the worker: count a job, and after the last, report the rate of all that followed the warm-up."""
     count = next(_ticks)
-    if count == WARM_UP:
+    if count == WARM_UP * ATTEMPTS:
         _warm_at.append(time.monotonic())
-    elif count == WARM_UP + JOBS:
+    elif count == (WARM_UP + JOBS) * ATTEMPTS:
         report("drain-rate", JOBS / (time.monotonic() - _warm_at[0]))
 
 

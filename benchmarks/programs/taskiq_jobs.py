@@ -52,9 +52,9 @@ async def callback() -> None:
 
 @broker.task(task_name="fail_once", retry_on_error=True, max_retries=2)
 async def fail_once(value: Payload, context: Annotated[Context, TaskiqDepends()]) -> None:
+    harness.tick()
     if not context.message.labels.get("_retries"):
         raise ConnectionError("The supplier is down.")
-    harness.tick()
 
 
 async def enqueue(numbers: range) -> None:

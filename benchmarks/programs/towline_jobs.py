@@ -39,9 +39,9 @@ async def async_timed(sent_at: float) -> None:
 
 
 def fail_once(value: Payload) -> None:
+    harness.tick()
     if towline.current().attempt == 1:
         raise ConnectionError("The supplier is down.")
-    harness.tick()
 
 
 noop = app.job(

@@ -1,16 +1,16 @@
 """The image and the chart on real pods, with the operator in one namespace and the work in others.
 
 The tests make a kind cluster, unless E2E_KUBECONFIG names the kubeconfig of another. That one must have a
-default StorageClass, the images of `dev.kind.IMAGES`, and no Towline.
+default StorageClass, the images of `dev.kind.images()`, and no Towline.
 """
 
 import os
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
-from dev.chart import helm_release
+from dev.chart import CHART, helm_release
 from dev.kind import kind_cluster
 from dev.kubectl import CommandError, Kubectl
 from dev.tools import ROOT
@@ -28,17 +28,30 @@ def cluster(tmp_path_factory):
             yield kubectl
 
 
-@pytest.fixture(scope="session")
-def system(cluster, pytestconfig):
-    """The namespace of the release."""
+def pytest_collection_modifyitems(items):
+    """A cluster holds one installation at a time, so the tests that bring their own go first."""
+    items.sort(key=lambda item: item.get_closest_marker("own_installation") is None)
+
+
+@contextmanager
+def installation(cluster, pytestconfig, chart=CHART, flags=()):
+    """Yields the namespace of the release."""
     if cluster("get", "--ignore-not-found", "--filename", ROOT / "crds"):
         pytest.exit("This cluster has Towline's CRDs, and the tests end by deleting them. Name another.", 1)
     with new_namespace(cluster, "system") as kubectl:
         pytestconfig.stash[SYSTEM] = kubectl
-        helm_release(kubectl, "install", "--wait", "--timeout=3m")
+        helm_release(kubectl, "install", "--wait", "--timeout=3m", *flags, chart=chart)
+        try:
+            yield kubectl
+        finally:
+            kubectl.helm("uninstall", "towline")
+            kubectl("delete", "--filename", ROOT / "crds")
+
+
+@pytest.fixture(scope="session")
+def system(cluster, pytestconfig):
+    with installation(cluster, pytestconfig) as kubectl:
         yield kubectl
-        kubectl.helm("uninstall", "towline")
-        kubectl("delete", "--filename", ROOT / "crds")
 
 
 @pytest.fixture(scope="session")

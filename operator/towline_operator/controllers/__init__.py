@@ -77,8 +77,8 @@ def connect(
         work.wake(queues, change.namespace, change.value.queue)
 
     def on_secret(change: Change[RedisSecret]) -> None:
-        for chore in (poll, sweep, ticker.tick):
-            work.wake(chore, change.namespace)
+        for step in (poll, sweep, ticker.tick):
+            work.wake(step, change.namespace)
         for cache in (cluster.queues, *cluster.runs, cluster.schedules):
             for resource in cache.within(change.namespace).values():
                 wake(resource)

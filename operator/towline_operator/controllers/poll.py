@@ -1,6 +1,7 @@
 """Stands in for the watch that Redis lacks, with a few calls a second for a whole namespace.
 
-It keeps the queues' limits set, does the store's chores, and wakes each resource whose part of Redis changed.
+It keeps the queues' limits set, does the store's maintenance, and wakes each resource whose part of Redis
+changed.
 """
 
 import time

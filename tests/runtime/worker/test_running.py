@@ -49,8 +49,8 @@ def test_quick_jobs_go_hundreds_to_a_round_trip(app, start_worker, keyspace):
     batch = app.enqueue(Batch(call("quiet", n=n) for n in range(20_000)))
     start_worker()
     assert batch.wait(60).complete
-    (exchange,) = (name for name in keyspace.names() if name.endswith(":exchange"))
-    assert int(keyspace.client.get(keyspace.key(exchange)).split()[0]) < 200
+    (last_fetch,) = (name for name in keyspace.names() if name.endswith(":exchange"))
+    assert int(keyspace.client.get(keyspace.key(last_fetch)).split()[0]) < 200
 
 
 def test_a_claim_that_waits_for_a_slot_goes_back_to_other_workers(app, events, start_worker):

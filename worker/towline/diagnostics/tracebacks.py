@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Iterable
-from types import FrameType
+from types import FrameType, TracebackType
 from typing import Any
 
 from towline.diagnostics.masking import mask_start
@@ -11,6 +11,10 @@ from towline.model.endings import leaves
 
 TRACEBACK_BYTES = 8192
 DEEPEST_STACK = 50
+MOST_REMEMBERED = 100
+
+_HEADING = "Traceback (most recent call last):\n"
+_formatted: dict[object, str] = {}
 
 
 def printable(text: str | bytes, length: int) -> str:
@@ -39,14 +43,30 @@ def summary(error: BaseException) -> str:
 
 def of_error(error: BaseException) -> str:
     try:
-        return _end_of(traceback.format_exception(error))
+        if error.__cause__ or error.__context__ or isinstance(error, BaseExceptionGroup):
+            return _end_of(traceback.format_exception(error))
+        text = _frames_of(error.__traceback__) + printable(summary(error), TRACEBACK_BYTES // 2) + "\n"
+        return text if len(text) < TRACEBACK_BYTES // 4 else _end_of(traceback.format_exception(error))
     except BaseException:
         return _end_of([*traceback.format_tb(error.__traceback__), type(error).__name__])
 
 
+def _frames_of(first: TracebackType | None) -> str:
+    """When a service is down, thousands of jobs fail in one place, and formatting is most of their cost."""
+    places, each = [], first
+    while each:
+        places.append((each.tb_frame.f_code, each.tb_lasti))
+        each = each.tb_next
+    if (text := _formatted.get(key := tuple(places))) is None:
+        if len(_formatted) >= MOST_REMEMBERED:
+            _formatted.clear()
+        text = _formatted[key] = _end_of([_HEADING, *traceback.format_tb(first)])
+    return text
+
+
 def of_stack(stack: Stack, last_line: str) -> str:
     frames = traceback.format_list([traceback.FrameSummary(*frame) for frame in stack])
-    return _end_of(["Traceback (most recent call last):\n", *frames, last_line] if stack else [last_line])
+    return _end_of([_HEADING, *frames, last_line] if stack else [last_line])
 
 
 def stack_of_thread(innermost: FrameType | None) -> Stack:

@@ -43,7 +43,7 @@ class Fetcher:
     ) -> FetchResult:
         """The caller adds the claims to the window. `watched` are groups to check for a cancel."""
         window = self._window
-        window.awaited = False
+        window.awaited, window.linger_until = False, 0
         succeeded, outcomes = (
             take_all(window.succeeded, MOST_SETTLED),
             take_all(window.outcomes, MOST_OUTCOMES),

@@ -52,9 +52,10 @@ def garbled(claim: Claim, pod: str) -> Outcome:
 
 def timed_out(claim: Claim, job: Definition, pod: str, stack: Stack) -> Outcome:
     text = f"It ran for over {job.timeout:g} s and was stopped. Make it shorter, or raise its timeout."
-    failed = fail(claim, pod, "Timeout", text)
-    failed = dataclasses.replace(failed, traceback=tracebacks.of_stack(stack, text), stack=stack)
-    return _spend_try(claim, job, failed, ran_for=job.timeout)
+    trace = tracebacks.of_stack(stack, text)
+    if retry := _another_try(claim, job, job.timeout, trace):
+        return retry
+    return dataclasses.replace(fail(claim, pod, "Timeout", text), traceback=trace, stack=stack)
 
 
 def after_error(claim: Claim, job: Definition, pod: str, error: BaseException, ran_for: float) -> Outcome:
@@ -70,7 +71,8 @@ def after_error(claim: Claim, job: Definition, pod: str, error: BaseException, r
     if isinstance(deciding, Ended):
         waits = deciding.outcome.kind in ("delayed", "parked")
         return _wait(claim, job, pod, deciding.outcome, ran_for) if waits else deciding.outcome
-    return _spend_try(claim, job, fail(claim, pod, "Exception", tracebacks.summary(error), error), ran_for)
+    retry = _another_try(claim, job, ran_for, None, error)
+    return retry or fail(claim, pod, "Exception", tracebacks.summary(error), error)
 
 
 def fail(claim: Claim, pod: str, reason: str, text: str = "", error: BaseException | None = None) -> Outcome:
@@ -113,15 +115,16 @@ def _waited_too_long(claim: Claim, job: Definition, pod: str, cause: BaseExcepti
     return fail(claim, pod, "RetryForExceeded", text, cause)
 
 
-def _spend_try(claim: Claim, job: Definition, failed: Outcome, ran_for: float) -> Outcome:
-    """Another try if one is left, or else `failed`."""
+def _another_try(
+    claim: Claim, job: Definition, ran_for: float, trace: str | None, error: BaseException | None = None
+) -> Outcome | None:
+    """None if no try is left."""
     tries = claim.headers.get("tries", 0) + 1
     wait = job.wait_after(tries)
-    if tries < job.tries and (headers := _headers_for_wait(claim, job, wait, ran_for)):
-        return Outcome(
-            "delayed", wait, headers | {"tries": tries}, traceback=failed.traceback, error=failed.error
-        )
-    return failed
+    if tries >= job.tries or not (headers := _headers_for_wait(claim, job, wait, ran_for)):
+        return None
+    trace = trace if error is None else tracebacks.of_error(error)
+    return Outcome("delayed", wait, headers | {"tries": tries}, traceback=trace, error=error)
 
 
 def _headers_for_wait(claim: Claim, job: Definition, wait: float, ran_for: float) -> Headers | None:

@@ -8,6 +8,7 @@ import contextlib
 import itertools
 import math
 import sys
+import time
 from collections import deque
 from collections.abc import Callable
 from typing import TypeVar
@@ -18,6 +19,7 @@ T = TypeVar("T")
 
 LOOKAHEAD = 0.02  # seconds of work to hold ready
 MOST_AHEAD = 2000
+LINGER_SHARE, LONGEST_LINGER = 0.02, 0.005
 LONGEST_WAIT = 1.0  # for a slot, after which a claim goes back
 
 
@@ -31,6 +33,7 @@ class Window:
         self.holds: set[object] = set()  # while there is any, no job starts
         self.cancelled: frozenset[bytes] = frozenset()  # among the groups of the jobs here, as last heard
         self.quick_jobs = 0  # a lost update only makes the window a little smaller
+        self.linger_until = 0.0  # no fetch is due before then
         self._recent = 0.0
         self._measured_at = 0.0
 
@@ -62,6 +65,14 @@ class Window:
         if outcome.failure and claim.group:
             self.holds.add(claim)  # until Redis has said whether this cancels the group
         self.outcomes.append((claim, outcome))
+
+    def end_slow_job(self, claim: Claim, ran_for: float) -> None:
+        """Jobs that began together often end together, so a short wait lets them share the next call."""
+        claim.delivery.unfinished -= 1
+        if not claim.delivery.unfinished:
+            self.linger_until = 0
+        elif self.adaptive and not self.linger_until:
+            self.linger_until = time.monotonic() + min(LINGER_SHARE * ran_for, LONGEST_LINGER)
 
     def hand_back(self, unwanted: Callable[[Claim], bool] = lambda _: True) -> None:
         claims = take_all(self.waiting)

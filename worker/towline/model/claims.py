@@ -31,7 +31,7 @@ class Amendment(NamedTuple):
     lines: list[str]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Delivery:
     """What the jobs claimed by one call share."""
 
@@ -39,6 +39,7 @@ class Delivery:
     local_time: float  # time.monotonic(), at about the same moment
     lineages: dict[bytes, Lineage]
     interrupt: float = 0  # the stamp of the last one before this call
+    unfinished: int = 0  # how many of its jobs have yet to end, roughly
 
     def redis_time_at(self, local_time: float) -> float:
         return self.redis_time + (local_time - self.local_time) * 1000
@@ -74,7 +75,7 @@ class Claim:
         return self.headers.get("crashes", 0) >= SOLO_CRASHES
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Outcome:
     """How an attempt ended, where that is not plain success."""
 

@@ -94,7 +94,9 @@ class Fetches(Section):
         if "lost" in reply:
             return FetchResult(lost=True)
         lineages = {group.encode(): Lineage(**around) for group, around in reply.get("lineages", {}).items()}
-        delivery = Delivery(float(reply["now"]), time.monotonic(), lineages, float(reply.get("interrupt", 0)))
+        delivery = Delivery(
+            float(reply["now"]), time.monotonic(), lineages, float(reply.get("interrupt", 0)), len(entries)
+        )
         claims = [Claim(entry, delivery) for entry in entries]
         if apart := [claim for claim in claims if claim.headers and "payload" in claim.headers]:
             for claim, payload in zip(

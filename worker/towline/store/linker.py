@@ -53,7 +53,7 @@ class Linked:
 def link(script: str, in_memory: bool = False) -> Linked:
     texts = _without_unused_functions(script, _read_with_modules(script, {}))
     shebang, _, body = texts[script].partition("\n")
-    texts[script] = "\n" + body
+    texts = {name: _presized(text) for name, text in texts.items()} | {script: "\n" + body}
     eager = list(_required_up_front(script, texts, set()))
     lazy = [name for name in _reachable(script, texts, {}) if name != script and name not in eager]
 
@@ -133,6 +133,16 @@ def _shake(text: str, uses: Counter[str]) -> str:
     return _TOP_REQUIRE.sub(
         lambda line: line[0] if re.search(rf'(?<![\w."]){line[1]}[.:]', text) else "", text
     )
+
+
+def _presized(module: str) -> str:
+    """A table that grows by one function at a time is copied each time that it doubles."""
+
+    def with_names(table: re.Match[str]) -> str:
+        names = re.findall(rf"^function {table[1]}[.:](\w+)", module, re.MULTILINE)
+        return f"local {table[1]} = {_literal(dict.fromkeys(names, False))}"
+
+    return re.sub(r"^local (\w+) = \{\}$", with_names, module, flags=re.MULTILINE)
 
 
 def _assigning(variable: str, module: list[Line]) -> list[Line]:

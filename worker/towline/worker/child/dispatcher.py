@@ -79,6 +79,9 @@ class Dispatcher:
                     return
                 is_idle = not self._start_solo(now)
             slots.fill()
+            if now < window.linger_until and not no_job_runs:
+                slots.doorbell.wait(window.linger_until - now)
+                continue
 
             wanted, watched = self._wanted(now), self._watched(now)
             block = self._may_block_for(now) if is_idle and wanted else 0

@@ -237,9 +237,12 @@ class Slots:
                 self._on_thread(slot, functools.partial(self._run_failure_hooks, slot, claim, outcome))
                 return None
             window.add_outcome(claim, outcome)
-            self.doorbell.ring()
+            if outcome.kind != "delayed":
+                self.doorbell.ring()
         if ran_for < LOOKAHEAD:
             window.quick_jobs += 1
+        else:
+            window.end_slow_job(claim, ran_for)
         try:
             following = window.waiting.popleft()
         except IndexError:

@@ -44,7 +44,7 @@ local function run_once(schedule, tick, lines)
 end
 
 -- Returns the reason if it enqueues nothing.
-local function run_everywhere(schedule, tick, lines)
+local function run_everywhere(schedule, _tick, lines)
   local inboxes, reason = require("worker.inboxes"), "NoWorkers"
   for instance, served in pairs(inboxes.instances()) do
     local job = jobs.parse(call.now_text .. lines[1])
