@@ -13,7 +13,7 @@ help: ## List these targets
 demo: $(VENV) ## Import a CSV through a local API server, Valkey, the operator and three workers
 	@$(BIN)/python -m dev.demo
 
-test: $(VENV) ## Run the unit and integration tests on real servers; ARGS go to pytest
+test: $(VENV) $(BIN)/uwsgi ## Run the unit and integration tests on real servers; ARGS go to pytest
 	$(BIN)/pytest --numprocesses=4 --dist=loadgroup --ignore=tests/e2e $(ARGS)
 
 test-redis: $(VENV) ## Run the store's tests on Redis 7.0, Redis 8 and a Redis Cluster too
@@ -57,3 +57,7 @@ $(BIN)/uv:
 $(VENV): pyproject.toml requirements/dev.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --requirements requirements/dev.txt --editable .
 	@touch $@
+
+# It is compiled, and only the tests need it. Its parallel build has a race.
+$(BIN)/uwsgi: | $(VENV)
+	CPUCOUNT=1 $(BIN)/uv pip install --quiet --python .venv uwsgi==2.0.31

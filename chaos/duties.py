@@ -6,7 +6,7 @@ from enum import IntEnum
 from chaos.history import History
 from chaos.journal import Enqueue
 from chaos.orders import Group, Jobs, Order, jobs_in, tokens_in
-from towline.store.layout import MAX_PART_WEIGHT
+from towline.model.parts import MOST_ITEMS
 
 
 class Duty(IntEnum):
@@ -24,7 +24,7 @@ def duties(history: History) -> Iterator[tuple[Enqueue, Jobs, Duty]]:
 def _duty_of(enqueue: Enqueue, order: Order, history: History) -> Duty:
     if enqueue.answer != "unknown":
         return Duty.MUST if enqueue.answer == "acknowledged" else Duty.NEVER
-    if isinstance(order, Jobs) and order.count > MAX_PART_WEIGHT:
+    if isinstance(order, Jobs) and order.count > MOST_ITEMS:
         return Duty.MAY
     # Any other enqueue is all or nothing, so one job that ran speaks for the rest.
     return Duty.MUST if any(map(history.kept_runs, tokens_in(order))) else Duty.MAY
