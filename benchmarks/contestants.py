@@ -43,6 +43,10 @@ def towline_napping() -> Contestant:
     return _towline("towline_naps")
 
 
+def towline_troubled() -> Contestant:
+    return _towline("towline_troubles")
+
+
 @cache
 def bullmq() -> Contestant:
     node = program("node")

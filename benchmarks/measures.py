@@ -13,6 +13,8 @@ class Figure:
 
 Readings = dict[Figure, float]
 
+RECYCLE_MIB = 256
+
 ENQUEUE_RATE = Figure("Enqueued/s", more_is_better=True)
 ENQUEUE_TIME = Figure("Enqueue µs/job")
 ENQUEUE_CPU = Figure("Redis µs/enqueue")
@@ -29,6 +31,8 @@ PICKUP_P50 = Figure("p50 ms")
 PICKUP_P99 = Figure("p99 ms")
 LOCK_STRETCH = Figure("Elapsed / summed run time")
 SHARE_OF_IDEAL = Figure("% of the ideal rate", more_is_better=True)
+PEAK_MEMORY = Figure("Peak MiB of the job processes")
+MEMORY_SHARE = Figure("Peak / (aboveMemory + a fresh process)")
 CANCEL_HELD = Figure("Takes hold, ms")
 CANCEL_FINISHED = Figure("Finished, ms")
 LONGEST_CALLS = {phase: Figure(f"Longest {phase} call, ms") for phase in ("submit", "cancel", "purge")}
@@ -112,6 +116,28 @@ def saturate(trial: Trial) -> Readings:
         DRAIN_CPU: microseconds,
         WORKERS_FED: _workers_fed(microseconds, rate / trial.entrant.workers),
     }
+
+
+def compute(trial: Trial) -> Readings:
+    with trial.working():
+        trial.produce("greet")
+        trial.produce("compute")
+    return {DRAIN_RATE: trial.reading("drain-rate")}
+
+
+def hang(trial: Trial) -> Readings:
+    with trial.working():
+        trial.produce("hang")
+    return {DRAIN_RATE: trial.reading("drain-rate")}
+
+
+def leak(trial: Trial) -> Readings:
+    samples: list[int] = []
+    with trial.working():
+        trial.produce("greet")
+        fresh = trial.job_process_bytes()
+        trial.produce("leak", meanwhile=lambda: samples.append(trial.job_process_bytes()))
+    return {PEAK_MEMORY: max(samples) / 2**20, MEMORY_SHARE: max(samples) / (RECYCLE_MIB * 2**20 + fresh)}
 
 
 def cancel(trial: Trial) -> Readings:

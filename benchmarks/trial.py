@@ -4,7 +4,7 @@ import os
 import subprocess
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -76,11 +76,16 @@ class Trial:
                 self._workers.append(stack.enter_context(worker))
             yield
 
-    def produce(self, command: str) -> None:
+    def produce(self, command: str, meanwhile: Callable[[], None] = lambda: None) -> None:
         argv = [*self._contestant.produce, command]
         with subprocess.Popen(argv, cwd=PROGRAMS, env={**os.environ, **self._env}) as producer:
+
+            def has_ended() -> bool:
+                meanwhile()
+                return producer.poll() is not None
+
             try:
-                self._wait(lambda: producer.poll() is not None, f"{self.entrant} to {command}")
+                self._wait(has_ended, f"{self.entrant} to {command}")
             finally:
                 producer.kill()
         if producer.returncode:
@@ -109,6 +114,13 @@ class Trial:
                 anonymous += mapping.anonymous
                 files[mapping.path] = max(files[mapping.path], mapping.rss - mapping.anonymous)
         return anonymous + files.total()
+
+    def job_process_bytes(self) -> int:
+        total = 0
+        for process in psutil.Process(self._workers[0].pid).children():
+            with suppress(psutil.Error):
+                total += process.memory_info().rss
+        return total
 
     def _redis_info(self, section: str) -> Mapping[str, float]:
         with redis.Redis.from_url(self._url) as client:

@@ -279,6 +279,11 @@ spec:
                       maxLength: 63
                       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                       type: string
+                    timeoutSeconds:
+                      description: How long one attempt may take. The default is the job's own timeout.
+                      maximum: 31536000
+                      minimum: 1
+                      type: integer
                     job:
                       description: 'The job''s name: that of its function, unless @app.job gives another.'
                       maxLength: 200
@@ -324,6 +329,11 @@ spec:
                       maxLength: 63
                       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                       type: string
+                    timeoutSeconds:
+                      description: How long one attempt may take. The default is the job's own timeout.
+                      maximum: 31536000
+                      minimum: 1
+                      type: integer
                     job:
                       description: 'The job''s name: that of its function, unless @app.job gives another.'
                       maxLength: 200
@@ -349,6 +359,11 @@ spec:
                       maxLength: 63
                       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                       type: string
+                    timeoutSeconds:
+                      description: How long one attempt may take. The default is the job's own timeout.
+                      maximum: 31536000
+                      minimum: 1
+                      type: integer
                     job:
                       description: 'The job''s name: that of its function, unless @app.job gives another.'
                       maxLength: 200
@@ -382,6 +397,11 @@ spec:
                       maxLength: 63
                       pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                       type: string
+                    timeoutSeconds:
+                      description: How long one attempt may take. The default is the job's own timeout.
+                      maximum: 31536000
+                      minimum: 1
+                      type: integer
                     range:
                       description: Makes one job for each chunk of a range of numbers, adding the arguments first
                         and last.
@@ -442,6 +462,11 @@ spec:
                             maxLength: 63
                             pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                             type: string
+                          timeoutSeconds:
+                            description: How long one attempt may take. The default is the job's own timeout.
+                            maximum: 31536000
+                            minimum: 1
+                            type: integer
                           job:
                             description: 'The job''s name: that of its function, unless @app.job gives another.'
                             maxLength: 200

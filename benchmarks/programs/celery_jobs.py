@@ -7,7 +7,7 @@ import harness
 
 # A chord counts its members in the result backend. A chain needs none, so it is spared the cost.
 app = celery.Celery(broker=harness.URL, backend=harness.URL if "chord" in harness.VARIANT else None)
-app.conf.update(task_acks_late=True, worker_prefetch_multiplier=256)
+app.conf.update(task_acks_late=True, worker_prefetch_multiplier=4 if "prefork" in harness.VARIANT else 256)
 
 
 @app.task(name="noop")
@@ -23,6 +23,19 @@ def callback() -> None:
 @app.task(name="end_group", ignore_result=True)
 def end_group() -> None:
     harness.end_group()
+
+
+@app.task(name="burn", ignore_result=True)
+def burn() -> None:
+    harness.burn()
+
+
+def greet() -> None:
+    harness.greet(callback.delay)
+
+
+def compute() -> None:
+    harness.time_burning(burn.delay)
 
 
 def small_groups() -> None:
@@ -44,5 +57,5 @@ def chain() -> None:
 
 
 if __name__ == "__main__":
-    harness.main(batch, chain, small_groups)
+    harness.main(batch, chain, small_groups, greet, compute)
     os._exit(0)  # At a normal exit, each unread result of the chord prints a traceback.

@@ -25,6 +25,7 @@ DELAY_SECONDS = 1 if "delayed" in VARIANT else 0
 IDLE_SECONDS = 0.02
 POLL_SECONDS = 0.01
 STREAM_SECONDS = 0.002
+BURN_SECONDS = 0.01
 TASKS, THREADS = 64, 16
 
 _ticks = itertools.count(1)  # Unlike `+= 1`, safe among threads.
@@ -68,6 +69,25 @@ def pick_up(sent_at: float) -> None:
         percentiles = statistics.quantiles(_pickups[WARM_UP:], n=100, method="inclusive")
         report("pickup-p50", percentiles[49])
         report("pickup-p99", percentiles[98])
+
+
+def burn() -> None:
+    """In the worker: run pure Python for a fixed CPU time, and note the end where any process can."""
+    until = time.thread_time() + BURN_SECONDS
+    while time.thread_time() < until:
+        sum(number * number for number in range(1000))
+    with (FOLDER / "burnt").open("a") as journal:
+        journal.write(f"{time.monotonic()}\n")
+
+
+def time_burning(send: Callable[[], object]) -> None:
+    for _ in range(WARM_UP + JOBS):
+        send()
+    journal = FOLDER / "burnt"
+    while not (journal.exists() and (text := journal.read_text()).count("\n") == WARM_UP + JOBS):
+        time.sleep(10 * POLL_SECONDS)
+    ends = sorted(map(float, text.split()))
+    report("drain-rate", JOBS / (ends[-1] - ends[WARM_UP - 1]))
 
 
 def time_enqueue(enqueue: Callable[[range], object]) -> None:

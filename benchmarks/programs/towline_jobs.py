@@ -51,6 +51,7 @@ noop = app.job(
 )(fail_once if "failing once" in VARIANT else async_noop if IS_ASYNC else sync_noop)
 timed = app.job(async_timed if IS_ASYNC else sync_timed)
 callback = app.job(harness.call_back)
+burn = app.job(harness.burn)
 end_group = app.job(harness.end_group)
 
 
@@ -107,6 +108,10 @@ def small_groups() -> None:
     )
 
 
+def compute() -> None:
+    harness.time_burning(burn.enqueue)
+
+
 def greet() -> None:
     harness.greet(callback.enqueue)
 
@@ -121,4 +126,4 @@ def trickle() -> None:
 
 if __name__ == "__main__":
     with runner:
-        harness.main(fill, batch, chain, small_groups, greet, stream, trickle)
+        harness.main(fill, batch, chain, small_groups, compute, greet, stream, trickle)

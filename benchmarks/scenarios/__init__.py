@@ -1,11 +1,12 @@
 """What is measured, who takes part and what Towline must reach."""
 
-from benchmarks.scenarios import draining, enqueueing, footprint, groups, scaling
+from benchmarks.scenarios import draining, enqueueing, footprint, groups, processes, scaling
 
 SCENARIOS = {
     **draining.SCENARIOS,
     **enqueueing.SCENARIOS,
     **groups.SCENARIOS,
+    **processes.SCENARIOS,
     **scaling.SCENARIOS,
     **footprint.SCENARIOS,
 }

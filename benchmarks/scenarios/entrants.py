@@ -20,6 +20,10 @@ def towline_napping(*variant: str, scale: float = 1, workers: int = 1) -> Entran
     return Entrant("Towline", contestants.towline_napping, variant, scale, workers, slots=8)
 
 
+def towline_troubled(*variant: str, options: tuple[str, ...] = ()) -> Entrant:
+    return Entrant("Towline", contestants.towline_troubled, variant, slots=8, options=options)
+
+
 def bullmq(*variant: str, scale: float = 1) -> Entrant:
     return Entrant("BullMQ on Node", contestants.bullmq, variant, scale)
 

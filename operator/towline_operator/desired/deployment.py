@@ -3,7 +3,7 @@
 import json
 
 from towline.manifests import Queue
-from towline.manifests.queue import WORKER_CONTAINER
+from towline.manifests.queue import WORKER_CONTAINER, Recycle
 from towline_operator.desired.names import (
     MANAGED,
     QUEUE_LABEL,
@@ -84,7 +84,14 @@ def _pod_template(queue: Queue, revision: str) -> Json:
 
 
 def _arguments(queue: Queue, revision: str) -> list[str]:
-    spec = queue.spec
+    spec, recycle = queue.spec, queue.spec.recycle or Recycle()
+    # Only those that are set, since an image with an older release would refuse them.
+    optional = {
+        "processes": spec.processes > 1 and spec.processes,
+        "recycle-after-jobs": recycle.after_jobs,
+        "recycle-above-memory": recycle.above_memory,
+        "commands": spec.commands and _commands(queue),
+    }
     return [
         "worker",
         *([spec.app] if spec.app else []),
@@ -93,7 +100,7 @@ def _arguments(queue: Queue, revision: str) -> list[str]:
         f"--retry-after={spec.retry_after_seconds}",
         f"--drain-seconds={spec.drain_seconds}",
         f"--window-strategy={spec.window_strategy}",
-        *([f"--commands={_commands(queue)}"] if spec.commands else []),
+        *(f"--{name}={value}" for name, value in optional.items() if value),
         f"--state-dir={STATE_DIR}",
         f"--probe-port={PROBE_PORT}",
         f"--pool={queue.metadata.name}",

@@ -90,7 +90,7 @@ def _worker_trouble(queue: Queue, workers: Sequence[records.WorkerInfo]) -> Summ
     trouble = min((worker.trouble for worker in workers if worker.trouble), default=None)
     if trouble is None:
         return None
-    return (reconciling if trouble.reason.endswith("Unreachable") else stalled)(*trouble)
+    return (reconciling if trouble.reason.endswith(("Unreachable", "Lingering")) else stalled)(*trouble)
 
 
 def _too_old(served: Iterable[records.QueueStatus]) -> Summary | None:

@@ -1,20 +1,39 @@
 import contextlib
 import json
 import sys
+import urllib.request
 from pathlib import Path
 
+import psutil
 import pytest
 import redis
+from prometheus_client.parser import text_string_to_metric_families
 
 from dev.processes import Process
 from towline import Call
 from towline.model import wire
+from towline.model.plans import call_options
 
 TOWLINE = Path(sys.executable).with_name("towline")
 
 
-def call(job, **arguments):
-    return Call(job, wire.encode_arguments(job, arguments))
+def call(job, *, timeout=None, **arguments):
+    return Call(job, wire.encode_arguments(job, arguments), headers=call_options(timeout=timeout))
+
+
+def is_dead(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def scrape(port):
+    with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics", timeout=10) as response:
+        families = text_string_to_metric_families(response.read().decode())
+    return {
+        (sample.name, *sample.labels.values()): sample.value for each in families for sample in each.samples
+    }
 
 
 class Events:

@@ -1,13 +1,11 @@
 """The application that the worker tests run. Its jobs report to the test through a Redis of their own."""
 
 import asyncio
-import contextlib
 import contextvars
 import ctypes
 import json
 import logging
 import os
-import subprocess
 import time
 
 import redis
@@ -91,25 +89,6 @@ async def block_the_loop(name):
 @app.job
 def die():
     os._exit(9)
-
-
-@app.job(timeout=0.5, tries=2)
-def overrun(how):
-    helper = subprocess.Popen(["sleep", "100"], start_new_session=True)
-    tell("start", helper=helper.pid, attempt=towline.current().attempt)
-    while how == "stubborn":
-        with contextlib.suppress(BaseException):
-            helper.wait()
-    while True:
-        time.sleep(0.01)
-
-
-@app.job(timeout=0.5)
-async def aoverrun():
-    try:
-        await asyncio.sleep(100)
-    finally:
-        tell("unwound")
 
 
 @app.job(tries=5, middleware=[WithoutOverlapping("import:{import_id}")])

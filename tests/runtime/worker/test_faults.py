@@ -2,23 +2,13 @@ import os
 import random
 import signal
 
-import psutil
-import pytest
-
 import towline
 from dev.keyspace import counts
 from dev.processes import wait_until
 from dev.proxy import Proxy
 from dev.servers import Valkey
-from tests.runtime.worker.conftest import call
+from tests.runtime.worker.conftest import call, is_dead
 from towline import Batch
-
-
-def is_dead(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_a_job_that_holds_the_gil_keeps_its_claim(app, events, start_worker):
@@ -78,35 +68,6 @@ def test_a_job_that_kills_its_worker_fails_and_its_neighbours_succeed(app, event
     assert counts(batch) == (4, 1, 0)
     assert [(event["job"], event["reason"]) for event in events.named("failure")] == [("die", "WorkerLost")]
     assert len(events.named("startup")) == 5
-
-
-@pytest.mark.parametrize("how", ["busy", "stubborn"])
-def test_a_timeout_stops_the_job_and_its_subprocess_before_the_next_try(app, events, start_worker, how):
-    app.enqueue(call("overrun", how=how))
-    start_worker()
-    first, second = events.expect("start"), events.expect("start", 2)
-    assert is_dead(first["pid"])
-    assert is_dead(first["helper"])
-    assert second["attempt"] == 2
-    assert events.expect("failure")["reason"] == "Timeout"
-
-
-def test_the_neighbours_of_a_timeout_may_finish(app, events, start_worker):
-    batch = app.enqueue(Batch([call("gated", name="a"), call("aoverrun")], allow_failures=True))
-    start_worker()
-    events.expect("unwound")
-    events.open_gate("a")
-    assert batch.wait(60).failures[0].reason == "Timeout"
-    assert (counts(batch), len(events.named("start a"))) == ((1, 1, 0), 1)
-
-
-def test_a_neighbour_that_outlasts_its_grace_goes_back_for_free(app, events, start_worker):
-    batch = app.enqueue(Batch([call("gated", name="a"), call("aoverrun")], allow_failures=True))
-    start_worker()
-    again = events.expect("start a", 2)
-    events.open_gate("a")
-    assert [failure.reason for failure in batch.wait(60).failures] == ["Timeout"]
-    assert (again["attempt"], counts(batch)) == (1, (1, 1, 0))
 
 
 def test_a_redis_outage_restarts_nothing_and_reruns_nothing(events, start_worker, namespace, tmp_path):

@@ -1,23 +1,12 @@
 """What a worker tells of itself: metrics, logs and its running jobs."""
 
 import json
-import urllib.request
-
-from prometheus_client.parser import text_string_to_metric_families
 
 import towline
 from dev.processes import free_port, wait_until
-from tests.runtime.worker.conftest import call
+from tests.runtime.worker.conftest import call, scrape
 from towline.admin.check import check
 from towline.store import run_sync
-
-
-def scrape(port):
-    with urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics", timeout=10) as response:
-        families = text_string_to_metric_families(response.read().decode())
-    return {
-        (sample.name, *sample.labels.values()): sample.value for each in families for sample in each.samples
-    }
 
 
 def test_metrics_count_outcomes_and_crashes_under_a_few_labels(app, start_worker, events):
@@ -68,7 +57,7 @@ def test_the_store_lists_running_jobs_and_unfinished_batches(app, start_worker, 
     (worker,) = run_sync(store.workers.statuses())
 
     def timed():
-        return [claim for claim in run_sync(store.workers.running(worker.id)) if claim.running_for]
+        return [claim for claim in run_sync(store.workers.running(worker)) if claim.running_for]
 
     (claim,) = wait_until(timed, "a heartbeat")
     assert (claim.job, claim.group, claim.arguments) == ("gated", batch.id, '{"name":"long"}')

@@ -124,7 +124,7 @@ def test_a_restart_from_before_the_clock_stepped_back_is_ignored_and_a_new_one_i
     assert events.expect("first")["pid"] == events.expect("startup")["pid"]
 
     run_sync(app.client.blocking.signals.send("restart"))
-    events.expect("startup", 2)
+    events.expect("shutdown")
     app.enqueue(call("note", name="second"))
 
     assert events.expect("second")["pid"] == events.expect("startup", 2)["pid"]

@@ -1,29 +1,9 @@
-"""Interrupts, restarts, cancels and pauses, as real workers hear of them."""
+"""Interrupts, cancels and pauses, as real workers hear of them."""
 
 import towline
 from dev.keyspace import counts
-from dev.processes import wait_until
 from tests.runtime.worker.conftest import call
 from towline.store import run_sync
-
-
-def test_a_restart_lets_jobs_finish_and_loads_the_application_afresh(app, start_worker, events):
-    run_sync(app.client.blocking.signals.send("restart"))  # An earlier one does nothing.
-    worker = start_worker()
-    app.enqueue(call("gated", name="long"))
-    events.expect("start long")
-
-    run_sync(app.client.blocking.signals.send("restart"))
-    wait_until(lambda: "Restarting" in worker.log.read_text(), "it to hear")
-    app.enqueue(call("note", name="later"))
-    events.open_gate("long")
-
-    assert (
-        events.expect("later")["pid"]
-        == events.expect("startup", 2)["pid"]
-        != events.expect("end long")["pid"]
-    )
-    assert events.names() == ["start long", "end long", "shutdown", "later"]
 
 
 def test_a_cancel_reaches_a_running_job_at_its_checkpoint(app, start_worker, events):

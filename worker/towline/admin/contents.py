@@ -44,7 +44,8 @@ async def read_contents(store: Store) -> Contents:
     for instance in tasks.get("inbox", ()):
         await _note_jobs(store, found, "list", "inbox", instance)
     for worker in await store.workers.statuses():
-        await _note_jobs(store, found, "hash", "claims", worker.id)
+        for incarnation in worker.incarnations:
+            await _note_jobs(store, found, "hash", "claims", incarnation)
     await _read_groups(store, found, [subject.split()[0] for subject in tasks.get("abandon", ())])
     found.queues = await checks.queues(names)
     return found

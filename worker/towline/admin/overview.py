@@ -62,7 +62,7 @@ class Overview:
 async def take(store: Store, limit: int) -> Overview:
     workers = await store.workers.statuses()
     busy = [worker for worker in workers if worker.claims][:MOST_WORKERS_READ]
-    running = [(claim, each.info.pod) for each in busy for claim in await store.workers.running(each.id)]
+    running = [(claim, each.info.pod) for each in busy for claim in await store.workers.running(each)]
     running.sort(key=lambda held: -(held[0].running_for or 0))
     lock_count, locks = await store.locks.held()
     locks.sort(key=lambda lock: (-lock.waiters, -lock.held_for))

@@ -1,5 +1,6 @@
 """`towline pause`, `resume`, `interrupt` and `restart`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
@@ -9,6 +10,7 @@ from towline.cli.options import NO_REDIS_FLAGS, RedisFlags
 from towline.diagnostics import wording
 
 if TYPE_CHECKING:
+    from towline.model.records import QueueStatus
     from towline.store import Store
     from towline.store.signals import Signal
 
@@ -40,17 +42,22 @@ def interrupt(*, where: RedisFlags = NO_REDIS_FLAGS) -> None:
     output.say(f"Asked the running jobs of {_signal(where, 'interrupt')} to stop at their next checkpoint.")
 
 
-def restart(*, where: RedisFlags = NO_REDIS_FLAGS) -> None:
-    """Have every worker finish its jobs and load the application afresh.
+def restart(
+    *, queue: Annotated[tuple[str, ...], Parameter(negative=())] = (), where: RedisFlags = NO_REDIS_FLAGS
+) -> None:
+    """Have the workers load the application afresh.
 
-    The pods stay. For a new image, edit the Queue.
+    Running jobs finish in their old process, and the pods stay. For a new image, edit the Queue.
+
+    Parameters
+    ----------
+    queue
+        Only the workers that serve this queue. Repeat it for several.
     """
-    output.say(
-        f"Asked {_signal(where, 'restart')} to finish the running jobs and load the application afresh."
-    )
+    output.say(f"Asked {_signal(where, 'restart', queue)} to load the application afresh.")
 
 
-async def _set_paused(store: "Store", queues: list[str], *, paused: bool) -> None:
+async def _known(store: "Store", queues: Sequence[str]) -> dict[str, "QueueStatus"]:
     from towline.admin.overview import known_queues
     from towline.errors import NotFound
     from towline.model import units
@@ -59,20 +66,27 @@ async def _set_paused(store: "Store", queues: list[str], *, paused: bool) -> Non
     known = await known_queues(store)
     for queue in queues:
         if units.key_name("queue", queue) not in known:
-            # Pausing a misspelt name would seem to work, while the real queue ran on.
+            # A misspelt name would seem to work, while the real queue ran on.
             raise NotFound(f'No job, worker or Queue names a queue "{queue}". {suggestion(queue, known)}')
+    return known
+
+
+async def _set_paused(store: "Store", queues: list[str], *, paused: bool) -> None:
+    known = await _known(store, queues)
     for queue in queues:
         await store.queues.pause(queue, paused)
         still = " Its Queue still has suspend: true." if known[queue].suspended and not paused else ""
         output.say(f"{'Paused' if paused else 'Resumed'} {queue}.{still}")
 
 
-def _signal(where: RedisFlags, signal: "Signal") -> str:
+def _signal(where: RedisFlags, signal: "Signal", queues: Sequence[str] = ()) -> str:
     """Returns who hears it."""
     from towline.cli.connection import ask
 
     async def send(store: "Store") -> int:
-        await store.signals.send(signal)
-        return sum(worker.alive for worker in await store.workers.statuses())
+        await _known(store, queues)
+        await store.signals.send(signal, queues)
+        alive = (worker.info for worker in await store.workers.statuses() if worker.alive)
+        return sum(not queues or not set(queues).isdisjoint(info.queues) for info in alive)
 
     return wording.count(ask(where, send), "worker")

@@ -9,6 +9,7 @@ from cyclopts import Parameter, Token
 
 from towline.diagnostics import logs
 from towline.model.plans import DEFAULT_QUEUE
+from towline.model.units import quantity
 from towline.worker.settings import APP_FAILED, Settings, WindowStrategy, read_commands
 
 
@@ -24,6 +25,9 @@ def worker(
     *,
     queue: Annotated[tuple[str, ...], Parameter(negative=())] = (DEFAULT_QUEUE,),
     concurrency: int = 8,
+    processes: int = 1,
+    recycle_after_jobs: int | None = None,
+    recycle_above_memory: str | None = None,
     retry_after: float = 15,
     drain_seconds: float = 600,
     window_strategy: WindowStrategy = "Adaptive",
@@ -46,6 +50,12 @@ def worker(
         A queue to serve. Repeat it for several, in priority order.
     concurrency
         How many jobs run at once.
+    processes
+        How many job processes share the concurrency. Each can use a core.
+    recycle_after_jobs
+        Replace a job process once it has started this many jobs.
+    recycle_above_memory
+        Replace a job process once its resident memory is above this size, as in 2Gi.
     retry_after
         Seconds of silence after which this worker's jobs go to others.
     drain_seconds
@@ -72,11 +82,17 @@ def worker(
     from towline.worker.supervisor.incarnation import AppFailed
     from towline.worker.supervisor.main import Supervisor
 
+    memory = (
+        None if recycle_above_memory is None else quantity("--recycle-above-memory", recycle_above_memory)
+    )
     settings = Settings(
         app=app,
         commands=read_commands(commands),
         queues=tuple(dict.fromkeys(queue)),
         concurrency=concurrency,
+        processes=processes,
+        recycle_after_jobs=recycle_after_jobs,
+        recycle_above_memory=memory,
         retry_after=retry_after,
         drain_seconds=drain_seconds,
         window_strategy=window_strategy,

@@ -10,7 +10,7 @@ from typing import Generic, ParamSpec, Self, TypeVar
 from towline.client.connection import Client
 from towline.define.registry import Definition
 from towline.model import units, wire
-from towline.model.plans import Call, Range, Route
+from towline.model.plans import Call, Range, Route, call_options
 from towline.model.records import Receipt
 from towline.model.units import Duration
 from towline.store import run_sync
@@ -25,6 +25,7 @@ class Job(Generic[P, R_co]):
         self.name = definition.name
         self._definition = definition
         self._route = Route(fallback_queue=definition.queue)
+        self._options: wire.Headers = {}
         self._client = client
 
     def __repr__(self) -> str:
@@ -41,9 +42,8 @@ class Job(Generic[P, R_co]):
         arguments = job.codec.check(args, kwargs)
         lock = job.unique.lock_for(arguments) if job.unique else None
         encoded, hints = job.codec.encode(arguments)
-        return Call(
-            self.name, encoded, self._route, lock, job.headers(hints) if hints or job.carriers else None
-        )
+        headers = job.headers(self._options, hints) if hints or job.carriers or self._options else None
+        return Call(self.name, encoded, self._route, lock, headers)
 
     def bind_range(self, first: int, last: int, size: int = 1, /, **kwargs: object) -> Range:
         """A batch's members for each `size` numbers, ends included. Each gets its own `first` and `last`."""
@@ -52,9 +52,8 @@ class Job(Generic[P, R_co]):
         encoded, hints = job.codec.encode(arguments)
         shared = json.loads(encoded)
         del shared["first"], shared["last"]
-        call = Call(
-            self.name, wire.encode_arguments(self.name, shared), self._route, None, job.headers(hints)
-        )
+        headers = job.headers(self._options, hints)
+        call = Call(self.name, wire.encode_arguments(self.name, shared), self._route, None, headers)
         return Range(call, first, last, size)
 
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Receipt:
@@ -66,12 +65,17 @@ class Job(Generic[P, R_co]):
         return await client.asyncio.intake.enqueue_one(self.bind(*args, **kwargs), client.limit)
 
     def using(
-        self, *, queue: str | None = None, delay: Duration | None = None, at: datetime | None = None
+        self,
+        *,
+        queue: str | None = None,
+        delay: Duration | None = None,
+        at: datetime | None = None,
+        timeout: Duration | None = None,
     ) -> Self:
-        """The same job, bound for another queue or a later time."""
+        """The same job, with other options for the calls that are made from it."""
         route = self._route if queue is None else dataclasses.replace(self._route, queue=queue)
         if delay is not None or at is not None:
             route = dataclasses.replace(route, delay=units.seconds("delay", delay or 0), at=at)
         routed = copy.copy(self)
-        routed._route = route
+        routed._route, routed._options = route, self._options | call_options(timeout=timeout)
         return routed

@@ -11,6 +11,7 @@ from towline.define.gates import Gate
 from towline.define.templates import Key
 from towline.define.unique import Uniqueness, UniqueUntil
 from towline.model import units, wire
+from towline.model.claims import Claim
 from towline.model.records import Failure
 from towline.model.units import Duration
 
@@ -61,6 +62,7 @@ class Definition:
         self.queue = units.key_name("queue", queue)
         self.is_async = inspect.iscoroutinefunction(function)
         self.wraps_async = inspect.iscoroutinefunction(inspect.unwrap(function))
+        self.uses_loop = self.is_async or self.wraps_async
         self.codec = Codec(name, function)
         self.tries = units.count("tries", tries)
         waits = backoff if isinstance(backoff, Sequence) else [backoff]
@@ -78,8 +80,9 @@ class Definition:
                 self.layers.append(Layer(True, self.unique.free))
         self.has_gates = any(layer.is_gate for layer in self.layers)
 
-    def headers(self, hints: str | None) -> wire.Headers | None:
-        headers: wire.Headers = {"hints": hints} if hints else {}
+    def headers(self, options: wire.Headers, hints: str | None) -> wire.Headers | None:
+        """For one call, whose `options` come from `using`."""
+        headers = options | {"hints": hints} if hints else options.copy()
         if fields := {name: text for carrier in self.carriers for name, text in carrier.carry().items()}:
             headers["carried"] = wire.to_json(fields)
             if (size := len(headers["carried"])) > MAX_CARRIED_BYTES:
@@ -87,6 +90,9 @@ class Definition:
                     f"The middleware of {self.name} carries {size:,} bytes. Keep it under 16 KiB."
                 )
         return headers or None
+
+    def timeout_of(self, claim: Claim) -> float:
+        return claim.headers.get("timeout", 0) / 1000 or self.timeout
 
     def wait_after(self, tries: int) -> float:
         return self.backoff[min(tries, len(self.backoff)) - 1]

@@ -1,5 +1,6 @@
 """One attempt at a job. Each needs a context of its own, since it leaves `current()` set."""
 
+import dataclasses
 import inspect
 import sys
 import time
@@ -8,7 +9,7 @@ from typing import Any
 
 from towline.define.registry import Definition
 from towline.errors import RedisUnavailable
-from towline.execution import policy, reporting
+from towline.execution import forks, policy, reporting
 from towline.execution.context import RunningJob, WorkerContext, running_job
 from towline.execution.loop import run_on
 from towline.integrations import sentry
@@ -72,20 +73,23 @@ def _begin(claim: Claim, job: Definition | None, context: WorkerContext) -> Runn
 
 
 def _after_error(running: RunningJob, job: Definition, error: BaseException, started: float) -> Outcome:
+    claim, context = running.claim, running.context
+    if forks.pid != context.pid:
+        forks.exit_fork(error)
     if is_ctrl_c(error):
         raise error
-    claim, context = running.claim, running.context
-    if claim.id in context.timed_out:
-        return HANDED_BACK  # it is judged once its process is dead
-    return reporting.report(
-        claim, policy.after_error(claim, job, context.pod, error, time.monotonic() - started)
-    )
+    if claim in context.timed_out:
+        return HANDED_BACK  # the watchdog decides how it ends
+    outcome = policy.after_error(claim, job, context.pod, error, time.monotonic() - started)
+    if "crashes" in claim.headers and (running.reached_body or not job.layers):
+        outcome = dataclasses.replace(outcome, survived=True)
+    return reporting.report(claim, outcome)
 
 
 def _without_running(claim: Claim, job: Definition | None, context: WorkerContext) -> Outcome | None:
     try:
         return policy.without_running(claim, job, context.pod)
-    except (ValueError, TypeError, LookupError):  # a note does not hold what its name says
+    except (ValueError, TypeError, LookupError):  # a header does not hold what its name says
         return policy.garbled(claim, context.pod)
 
 
@@ -98,6 +102,7 @@ async def _through_layers(job: Definition, running: RunningJob, depth: int) -> N
             await layer(running)
         except RedisUnavailable:
             raise Ended(HANDED_BACK) from None  # an outage spends no try
+    running.reached_body = True
     result = job.function(**running.arguments)
     if (result := await result if job.is_async else result) is not None:
         await _finish(result, running)

@@ -10,8 +10,9 @@ from typing import Any
 
 from towline.client.connection import Client
 from towline.client.groups import BatchHandle, ChainHandle
+from towline.execution import forks
 from towline.model import plans
-from towline.model.claims import HANDED_BACK, SKIPPED, Amendment, Claim, Lineage, Outcome, Stack
+from towline.model.claims import HANDED_BACK, SKIPPED, Amendment, Claim, Lineage, Outcome
 from towline.model.endings import Ended
 from towline.model.plans import Plan
 from towline.model.records import Failure, from_milliseconds
@@ -28,7 +29,8 @@ class WorkerContext:
     is_cancelled: Callable[[bytes], bool]  # of the group of a running job
     loop: asyncio.AbstractEventLoop
     stopping: bool = False
-    timed_out: dict[bytes, Stack] = field(default_factory=dict)  # by job id
+    timed_out: set[Claim] = field(default_factory=set)  # and still unwinding
+    pid: int = field(default_factory=lambda: forks.pid)
 
 
 class RunningChain(ChainHandle):
@@ -57,7 +59,7 @@ class RunningChain(ChainHandle):
 
 
 class RunningJob:
-    __slots__ = ("_chain", "_last_interrupt", "arguments", "claim", "context", "on_loop")
+    __slots__ = ("_chain", "_last_interrupt", "arguments", "claim", "context", "on_loop", "reached_body")
 
     def __init__(
         self, claim: Claim, context: WorkerContext, arguments: dict[str, Any], on_loop: bool
@@ -66,6 +68,7 @@ class RunningJob:
         self.context = context
         self.arguments = arguments
         self.on_loop = on_loop
+        self.reached_body = False  # kept only for a job with middleware
         self._last_interrupt = context.client.last_interrupt
         self._chain: RunningChain | None = None
 
@@ -141,6 +144,8 @@ class RunningJob:
 
     def success(self) -> Outcome | None:
         """None for a plain success."""
+        if forks.pid != self.context.pid:
+            forks.exit_fork()
         return None if self._chain is None else Outcome("succeeded", amendment=self._chain.amendment)
 
     @property

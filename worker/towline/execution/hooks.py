@@ -11,7 +11,7 @@ from towline.define.registry import Registry
 from towline.diagnostics import tracebacks
 from towline.diagnostics.logs import logger
 from towline.errors import RedisError
-from towline.execution import policy
+from towline.execution import forks, policy
 from towline.execution.context import WorkerContext
 from towline.execution.loop import run_on
 from towline.integrations import sentry
@@ -59,9 +59,12 @@ class Hooks:
             run_on(self._loop, result)
 
     def _call_and_log(self, hook: Callable[..., object], *arguments: object) -> None:
+        pid = forks.pid
         try:
             self._call(hook, *arguments)
         except BaseException as error:
+            if forks.pid != pid:
+                forks.exit_fork(error)
             if is_ctrl_c(error):
                 raise
             name = getattr(hook, "__qualname__", type(hook).__name__)

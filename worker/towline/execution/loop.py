@@ -4,12 +4,17 @@ import asyncio
 import concurrent.futures
 import contextlib
 import threading
+import time
 from collections.abc import Awaitable
 from typing import TypeVar
+
+from towline.execution import forks
+from towline.model.endings import TimedOut
 
 T = TypeVar("T")
 
 CHECK_INTERVAL = 0.1  # a thread hears of its timeout only between waits
+UNWIND_INTERVAL = 0.01
 
 _to_stop: set[asyncio.AbstractEventLoop] = set()
 
@@ -31,19 +36,25 @@ def stop_loop(loop: asyncio.AbstractEventLoop) -> None:
 
 def _run(loop: asyncio.AbstractEventLoop) -> None:
     asyncio.set_event_loop(loop)
-    # A job may stop the loop, and asyncio lets these two out of any task. Neither may end the other jobs.
+    pid = forks.pid
     while loop not in _to_stop:
-        with contextlib.suppress(SystemExit, KeyboardInterrupt):
+        try:
             loop.run_forever()
+        except (SystemExit, KeyboardInterrupt, TimedOut) as error:
+            # A job may stop the loop, or let one of these out of it. Neither may end the other jobs.
+            if forks.pid != pid:
+                forks.exit_fork(error)
     _to_stop.remove(loop)
     loop.close()
 
 
 def run_on(loop: asyncio.AbstractEventLoop, work: Awaitable[T]) -> T:
-    """Waits for it from another thread, and cancels it if that wait is interrupted."""
+    """Waits for it from another thread. If that wait is interrupted, cancels it and lets it unwind."""
+    running = threading.Lock()
 
     async def in_a_task() -> T:
-        return await work
+        with running:
+            return await work
 
     future = asyncio.run_coroutine_threadsafe(in_a_task(), loop)
     try:
@@ -53,3 +64,5 @@ def run_on(loop: asyncio.AbstractEventLoop, work: Awaitable[T]) -> T:
         return future.result()
     finally:
         future.cancel()
+        while running.locked() and loop.is_running():
+            time.sleep(UNWIND_INTERVAL)

@@ -30,17 +30,11 @@ def without_running(claim: Claim, job: Definition | None, pod: str) -> Outcome |
     if cause == "Garbled":
         return garbled(claim, pod)
     if crashes >= LOST_CRASHES:
-        return fail(
-            claim,
-            pod,
-            "WorkerLost",
-            f"Its worker died {crashes} times, the last ones with no other job running. "
-            "Look for a memory limit, a crash in native code or os._exit.",
-        )
+        return _lost(claim, pod)
     if job is None:
         return _unknown(claim, pod)
     if cause == "Timeout":
-        return timed_out(claim, job, pod, json.loads(claim.headers.get("stack", "[]")))
+        return _timed_out(claim, job, pod, json.loads(claim.headers.get("stack", "[]")))
     if "locks" in claim.headers and not _headers_for_wait(claim, job, 0, 0):  # its wait had no known end
         return _waited_too_long(claim, job, pod)
     return None
@@ -50,10 +44,20 @@ def garbled(claim: Claim, pod: str) -> Outcome:
     return fail(claim, pod, "Garbled", "The queue held this, which is not a job. Find what wrote it.")
 
 
-def timed_out(claim: Claim, job: Definition, pod: str, stack: Stack) -> Outcome:
-    text = f"It ran for over {job.timeout:g} s and was stopped. Make it shorter, or raise its timeout."
+def _lost(claim: Claim, pod: str) -> Outcome:
+    how = claim.headers.get("died", "its whole container, as an OOM kill does")
+    text = (
+        f"Its process died {claim.headers['crashes']} times, at last with no other job running. It ended "
+        f"with {how}. Look for a memory limit, a crash in native code or os._exit."
+    )
+    return fail(claim, pod, "WorkerLost", text)
+
+
+def _timed_out(claim: Claim, job: Definition, pod: str, stack: Stack) -> Outcome:
+    timeout = job.timeout_of(claim)
+    text = f"It ran for over {timeout:g} s and was stopped. Make it shorter, or raise its timeout."
     trace = tracebacks.of_stack(stack, text)
-    if retry := _another_try(claim, job, job.timeout, trace):
+    if retry := _another_try(claim, job, timeout, trace):
         return retry
     return dataclasses.replace(fail(claim, pod, "Timeout", text), traceback=trace, stack=stack)
 
@@ -139,7 +143,7 @@ def _headers_for_wait(claim: Claim, job: Definition, wait: float, ran_for: float
 def _unknown(claim: Claim, pod: str) -> Outcome:
     """A rollout may be under way, so another worker may know the name."""
     now = _redis_now(claim)
-    since = claim.headers.get("unknown_since", now)
+    since = min(claim.headers.get("unknown_since", now), now)  # the clock may have stepped back
     waited = (now - since) / 1000
     if waited < UNKNOWN_FOR:
         return Outcome("delayed", min(1 + waited / 10, LONGEST_UNKNOWN_WAIT), {"unknown_since": since})

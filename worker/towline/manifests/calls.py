@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, WithJsonSchema
 
-from towline.manifests.resource import Model, QueueName, Rule
+from towline.manifests.resource import DAY_SECONDS, Model, QueueName, Rule
 from towline.model import plans, wire
 
 # `each` multiplies `args`, so a small manifest could otherwise fill the operator's memory.
@@ -47,10 +47,13 @@ class WithArguments(Model):
     """The job's arguments, by name."""
     queue: QueueName | None = None
     """The queue for this entry. The default is spec.queue."""
+    timeout_seconds: int | None = Field(default=None, ge=1, le=365 * DAY_SECONDS)
+    """How long one attempt may take. The default is the job's own timeout."""
 
     def _call(self, job: str, tally: Tally, more_args: Arguments | None = None) -> plans.Call:
         arguments = wire.encode_arguments(job, self.args | (more_args or {}))
-        return tally.count(plans.Call(job, arguments, plans.Route(self.queue)))
+        options = plans.call_options(timeout=self.timeout_seconds)
+        return tally.count(plans.Call(job, arguments, plans.Route(self.queue), headers=options or None))
 
 
 class Call(WithArguments):

@@ -6,11 +6,21 @@ from typing import Literal
 
 from pydantic import ConfigDict, Field
 
-from towline.manifests.resource import Column, Model, QueueName, Resource, Rule, Scale, Status, ready
+from towline.manifests.resource import (
+    DAY_SECONDS,
+    Column,
+    Model,
+    QueueName,
+    Resource,
+    Rule,
+    Scale,
+    Status,
+    ready,
+)
+from towline.model.units import QUANTITY
 
 WORKER_CONTAINER = "worker"
 
-DAY_SECONDS = 24 * 60 * 60
 MOST_WORKERS = 10_000
 
 
@@ -84,6 +94,24 @@ class Autoscale(Model):
     """A pod stays for this long after it was last needed."""
 
 
+class Recycle(Model):
+    """When a job process is replaced by a fresh one. Its running jobs finish first."""
+
+    rules = (
+        Rule(
+            f"!has(self.aboveMemory) || self.aboveMemory.matches('{QUANTITY}')",
+            lambda it: it.above_memory is None or re.fullmatch(QUANTITY, it.above_memory) is not None,
+            ".aboveMemory",
+            "must be a size with a unit, as in 512Mi or 2Gi",
+        ),
+    )
+
+    after_jobs: int | None = Field(default=None, ge=1, le=10**12)
+    """Once it has started this many jobs."""
+    above_memory: str | None = Field(default=None, max_length=32)
+    """Once its resident memory is above this size, such as 2Gi."""
+
+
 class Database(Model):
     """Where the workers find the URL of a SQL database, whose outbox table they also take jobs from."""
 
@@ -115,6 +143,12 @@ class QueueSpec(Model):
             ".autoscale.minWorkers",
             "must be 1 or more with database: only workers read the table, so no row could wake the pool",
         ),
+        Rule(
+            "self.processes <= self.concurrency",
+            lambda it: it.processes <= it.concurrency,
+            ".processes",
+            "must not be more than concurrency, which the processes share: raise concurrency too",
+        ),
     )
 
     app: str | None = Field(default=None, max_length=253, pattern=r"^[A-Za-z_][\w.]*:[A-Za-z_]\w*$")
@@ -130,6 +164,9 @@ class QueueSpec(Model):
     autoscale: Autoscale | None = None
     concurrency: int = Field(default=8, ge=1, le=10_000)
     """How many jobs one pod runs at once."""
+    processes: int = Field(default=1, ge=1, le=256)
+    """How many job processes one pod has. They share its concurrency, and each can use a core."""
+    recycle: Recycle | None = None
     retry_after_seconds: int = Field(default=15, ge=2, le=DAY_SECONDS)
     """A worker that is silent for this long has lost its jobs, and they go back on the queue."""
     drain_seconds: int = Field(default=600, ge=0, le=7 * DAY_SECONDS)

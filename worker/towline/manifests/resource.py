@@ -13,6 +13,8 @@ GROUP = "towline.dev"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
 
+DAY_SECONDS = 24 * 60 * 60
+
 QueueName = Annotated[str, Field(max_length=63, pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*$")]
 
 

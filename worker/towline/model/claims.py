@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from towline.model.records import Failure
 from towline.model.wire import Headers, read_headers, split
 
-SOLO_CRASHES = 2  # after this many, a job runs alone in its pod
+SOLO_CRASHES = 2  # after this many, a job runs alone
 
 Stack = Sequence[tuple[str, int, str]]  # file, line and function, outermost first
 
@@ -48,7 +48,7 @@ class Delivery:
 class Claim:
     """A parsed entry. The fields stay bytes, since most are never read."""
 
-    __slots__ = ("arguments", "delivery", "group", "headers", "id", "job", "queue")
+    __slots__ = ("__weakref__", "arguments", "delivery", "group", "headers", "id", "job", "queue")
 
     def __init__(self, entry: bytes, delivery: Delivery) -> None:
         _, self.id, self.group, self.queue, headers, self.job, self.arguments = split(entry)
@@ -72,7 +72,13 @@ class Claim:
 
     @property
     def solo(self) -> bool:
+        """It must run alone in its process, so that the next crash shows whose fault it is."""
         return self.headers.get("crashes", 0) >= SOLO_CRASHES
+
+    @property
+    def solo_in_pod(self) -> bool:
+        """Its last crash took the whole container, which a job in any process may have caused."""
+        return self.solo and "died" not in self.headers
 
 
 @dataclass(slots=True)
@@ -84,6 +90,7 @@ class Outcome:
     headers: Headers = field(default_factory=Headers)  # laid over the entry's
     lock: str | None = None  # the one to wait for
     too_new: bool = False  # it waits for a newer worker
+    survived: bool = False  # its body ran to an end, which clears its crashes
     amendment: Amendment | None = None
     failure: Failure | None = None
     traceback: str | None = None

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 
-from towline.model.claims import Outcome
+from towline.model.claims import HANDED_BACK, Outcome
 from towline.model.units import Duration, seconds
 
 
@@ -12,6 +12,13 @@ class Ended(BaseException):
 
     def __init__(self, outcome: Outcome) -> None:
         self.outcome = outcome
+
+
+class TimedOut(Ended):
+    """Raised inside a job that has run past its timeout. If it hits another by chance, that one goes back."""
+
+    def __init__(self) -> None:
+        super().__init__(HANDED_BACK)
 
 
 class Release(Exception):

@@ -61,6 +61,14 @@ class Call(Plan):
     headers: Headers | None = field(default=None, hash=False)
 
 
+def call_options(*, timeout: Duration | None = None) -> Headers:
+    """The headers with which one call overrides its job's settings."""
+    headers: Headers = {}
+    if timeout is not None:
+        headers["timeout"] = units.milliseconds(units.seconds("timeout", timeout, positive=True))
+    return headers
+
+
 @dataclass(frozen=True, slots=True)
 class Range(Plan):
     """A batch's members for each `size` numbers from `first` to `last`, both included.

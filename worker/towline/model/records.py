@@ -163,19 +163,23 @@ class WorkerInfo:
     concurrency: int = 1
     pool: str = ""
     revision: str = ""
-    taking_jobs: bool = True  # false while it loads the application or drains
-    instance: str = ""  # names its supervisor, which outlives a crash of the job process
+    taking_jobs: bool = True  # false while it drains
+    instance: str = ""  # names its supervisor, which outlives its job processes
     relays: bool = False  # moves rows of a SQL table
     trouble: Trouble | None = None
+    processes: int = 1
 
 
 @dataclass(frozen=True, slots=True)
 class WorkerStatus:
+    """One worker, with all of its job processes."""
+
     id: str
     info: WorkerInfo
     claims: int
     silent_for: float  # seconds since its last heartbeat
     alive: bool  # false once it has been silent for its retry-after time
+    incarnations: tuple[str, ...]  # its job processes, by the ids that hold the claims
 
 
 def from_milliseconds(time: float) -> datetime:

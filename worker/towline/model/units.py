@@ -11,6 +11,7 @@ LATEST_TIME = 9 * 10**13  # milliseconds, in the year 4821. Lua keeps only 14 di
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,252}")
+QUANTITY = r"^([1-9][0-9]{0,8}([.][0-9]{1,9})?|0[.][0-9]{0,2}[1-9][0-9]{0,6})(Ki|Mi|Gi|Ti|k|M|G|T)$"
 _JOB_NAME = re.compile(r"[\w.:/<>-]{1,200}")
 
 
@@ -40,6 +41,14 @@ def count(field: str, value: int, *, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= 10**12:
         raise ValueError(f"{field}={value!r} is not allowed. Give a whole number from {least} to 10**12.")
     return value
+
+
+def quantity(field: str, value: str) -> int:
+    """Bytes, from a size as Kubernetes writes it."""
+    if not (match := re.fullmatch(QUANTITY, value)):
+        raise ValueError(f"{field}={value!r:.60} is not a size. Write it as in 512Mi or 2Gi.")
+    base, power = 1024 if match[3].endswith("i") else 1000, 1 + "KMGT".index(match[3][0].upper())
+    return round(float(match[1]) * math.pow(base, power))
 
 
 def key_name(field: str, value: str) -> str:

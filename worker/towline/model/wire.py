@@ -35,7 +35,8 @@ class AttemptHeaders(TypedDict, total=False):
 
     tries: int  # how many are spent
     tried_at: int  # when the first attempt began
-    crashes: int
+    crashes: int  # since it last ran to an end
+    died: str  # how its process ended in the last crash, unless the whole container went with it
     unknown_since: int  # when a worker first did not know its name
     cause: str  # why its last attempt failed, where no worker lived to judge it
     stack: str  # where it hung, with the cause Timeout, as JSON
@@ -55,6 +56,7 @@ class Headers(AttemptHeaders, total=False):
     needs: int  # the lowest FEATURE_LEVEL that may run it
     delay: int  # wait this long before the first attempt
     at: int  # or until this time
+    timeout: int  # for each attempt, in place of its job's
     scheduled_at: int  # the tick that it was enqueued for
     unique: str  # the lock that it holds until it ends
     unique_ttl: int  # for how long at most; only on its way in

@@ -26,7 +26,7 @@ FORMAT = 1
 
 Fields = dict[str, Any]
 
-_ROW_HEADERS = {"needs", "hints"}
+_ROW_HEADERS = {"needs", "hints", "timeout"}
 _JOB_ID = re.compile(r"[A-Za-z0-9]{1,32}")
 _LOCK_NAME = re.compile(r"[!-~]{1,500}")
 _SEPARATOR = re.compile(r"[\t\r\n]")

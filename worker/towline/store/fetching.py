@@ -134,6 +134,8 @@ def _outcome(claim: Claim, outcome: Outcome) -> OutcomeFields:
         # These describe the last wait, so they go unless this one sets them again.
         stale = ("cause", "stack", "unknown_since", "turns")
         fields["headers"] = {name: False for name in stale if name in claim.headers} | dict(outcome.headers)
+    if outcome.survived:
+        fields["headers"] = fields.get("headers", {}) | {"crashes": False, "died": False}
     if outcome.lock:
         fields["lock"] = outcome.lock
     if outcome.amendment:

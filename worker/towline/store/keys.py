@@ -33,6 +33,7 @@ PATTERNS = {
     "inbox": "home:*:inbox",  # list: entries that only this worker instance may run
     "wake_instance": "home:*:wake",  # list with a TTL: tokens, on which that instance blocks
     "signals": "signals",  # hash: the stamps of the last interrupt and the last restart
+    "restart": "queue:*:restart",  # string with a TTL: the stamp of the last restart of its workers alone
     "schedules": "schedules",  # hash: schedule id -> the resource that made it
     "schedule": "schedule:*",  # JSON: its cursor, its runs and its last outcome
     "queued_runs": "schedule:*:line",  # list: groups that wait to run one after another

@@ -1,5 +1,6 @@
-"""Signals to every worker of the namespace. Each has a stamp: Redis's time in milliseconds, always rising."""
+"""Signals to the workers. Each has a stamp: Redis's time in milliseconds, always rising."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from typing_extensions import TypedDict
@@ -12,6 +13,7 @@ Signal = Literal["interrupt", "restart"]
 
 class SignalRequest(TypedDict):
     signal: Signal
+    queues: Sequence[str] | None
 
 
 class SignalReply(TypedDict):
@@ -22,8 +24,10 @@ SIGNAL = Script[SignalRequest, SignalReply]("worker.signal")
 
 
 class Signals(Section):
-    async def send(self, signal: Signal) -> float:
-        return float((await SIGNAL.call(self._transport, {"signal": signal}))["stamp"])
+    async def send(self, signal: Signal, queues: Sequence[str] = ()) -> float:
+        """A restart may name `queues`, and is then only for the workers that serve one of them."""
+        reply = await SIGNAL.call(self._transport, {"signal": signal, "queues": queues or None})
+        return float(reply["stamp"])
 
     async def last(self, signal: Signal) -> float | None:
         at = (await self._index("signals")).get(signal)

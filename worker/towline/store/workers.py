@@ -2,8 +2,8 @@
 
 import json
 import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
@@ -20,8 +20,9 @@ SHOWN_ARGUMENTS = 500  # characters
 class Blame(TypedDict):
     """Why a job that a dead worker held may be at fault."""
 
-    cause: Literal["Crash", "Timeout"]
-    stack: NotRequired[str]
+    cause: Literal["Crash", "Timeout", "Freeze"]  # after a freeze it runs alone at once
+    stack: NotRequired[str]  # where it hung, as JSON
+    died: NotRequired[str]  # how its process ended
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,7 @@ class HeartbeatReply:
 class HeartbeatRequest(TypedDict):
     worker: str
     info: str  # WorkerInfo, as JSON
+    queues: Sequence[str] | None
     running: Mapping[str, float] | None
     retry_after: int
     interval: int  # between its heartbeats
@@ -108,6 +110,7 @@ class Workers(Section):
         request: HeartbeatRequest = {
             "worker": worker,
             "info": wire.to_json(asdict(info)),
+            "queues": info.queues or None,
             "running": running or None,
             "retry_after": units.milliseconds(retry_after),
             "interval": units.milliseconds(heartbeat_interval(retry_after)),
@@ -132,15 +135,24 @@ class Workers(Section):
 
     async def statuses(self) -> list[WorkerStatus]:
         found = (await READ_WORKERS.call(self._transport, {}))["workers"]
-        return [_status(worker, found[worker]) for worker in sorted(found)]
+        merged: dict[tuple[str, bool], WorkerStatus] = {}
+        for worker in sorted(found, key=lambda worker: found[worker]["silent_for"]):
+            status = _status(worker, found[worker])
+            if first := merged.get((status.id, status.alive)):
+                incarnations = *first.incarnations, worker
+                status = replace(first, claims=first.claims + status.claims, incarnations=incarnations)
+            merged[status.id, status.alive] = status
+        return [merged[key] for key in sorted(merged)]
 
-    async def running(self, worker: str, most: int = 100) -> list[HeldClaim]:
+    async def running(self, worker: WorkerStatus, most: int = 100) -> list[HeldClaim]:
         """Some of the claims that it holds, the longest-running first."""
-        reply, entries = await READ_CLAIMS.call_with(
-            self._transport, {"worker": worker, "most": most, "bytes": 6 * SHOWN_ARGUMENTS}
-        )
-        held = [_held(wire.Entry.parse(entry), reply.get("running", {})) for entry in entries]
-        return sorted(held, key=lambda claim: (-(claim.running_for or 0), claim.id))
+        held: list[HeldClaim] = []
+        for incarnation in worker.incarnations:
+            reply, entries = await READ_CLAIMS.call_with(
+                self._transport, {"worker": incarnation, "most": most, "bytes": 6 * SHOWN_ARGUMENTS}
+            )
+            held += (_held(wire.Entry.parse(entry), reply.get("running", {})) for entry in entries)
+        return sorted(held, key=lambda claim: (-(claim.running_for or 0), claim.id))[:most]
 
 
 def _held(entry: wire.Entry, seconds: Mapping[str, float]) -> HeldClaim:
@@ -157,9 +169,10 @@ def _status(worker: str, stored: StoredWorker) -> WorkerStatus:
     info = known_fields(WorkerInfo, json.loads(stored["info"]))
     info |= {"queues": tuple(info["queues"]), "trouble": info["trouble"] and Trouble(*info["trouble"][:2])}
     return WorkerStatus(
-        id=worker,
+        id=info.get("instance") or worker,
         info=WorkerInfo(**info),
         claims=stored["claims"],
         silent_for=stored["silent_for"] / 1000,
         alive=stored["silent_for"] < stored["retry_after"],
+        incarnations=(worker,),
     )

@@ -1,1 +1,1 @@
-"""`towline worker`: a supervisor that never imports the application, and one child that runs its jobs."""
+"""`towline worker`: a supervisor that never imports the application, and the processes that run its jobs."""

@@ -1,8 +1,20 @@
-"""The few messages between the supervisor and its child, as JSON over a pipe.
+"""The few messages between the supervisor and a job process, as JSON over a pipe.
 
-child -> supervisor   ready (url, namespace, ca), failed (error), tallies (tallies), hung (job, stack),
-                      lost, done
-supervisor -> child   configure (settings), start, stop, time_out (jobs), interrupt (stamp)
+To the job process:
+    configure (settings)
+    allow (slots)              it may run this many jobs at once. The first one starts it
+    stop (interrupt)           it claims no more, and ends once its jobs have
+    interrupt (stamp)
+
+To the supervisor:
+    ready (url, namespace, ca), or failed (error)
+    tallies (tallies)
+    timed_out (job, stack)     and then unwound (job), unless it is stuck
+    replace (cause)            it wants a successor
+    busy (slots)               it has stopped claiming, and still runs this many jobs
+    drained (stuck)            its jobs have ended, but for stuck ones
+    done                       so have the shutdown hooks
+    lost                       Redis took it for dead
 """
 
 import contextlib
@@ -18,6 +30,9 @@ class Channel:
     def __init__(self, connection: "Connection[Any, Any]") -> None:
         self._connection = connection
         self._sending = threading.Lock()
+
+    def fileno(self) -> int:
+        return self._connection.fileno()
 
     def send(self, kind: str, **fields: object) -> None:
         # Each side notices the other's death in its own way.

@@ -11,6 +11,7 @@ from towline.model import units
 WindowStrategy = Literal["Adaptive", "Strict"]
 
 MAX_CONCURRENCY = 10_000
+MAX_PROCESSES = 256
 APP_FAILED = 3  # the exit code when the application does not load
 
 
@@ -47,6 +48,9 @@ class Settings:
     retry_after: float
     drain_seconds: float
     window_strategy: WindowStrategy
+    processes: int = 1
+    recycle_after_jobs: int | None = None
+    recycle_above_memory: int | None = None  # bytes
     database: str | None = field(default=None, repr=False)
     log_format: logs.Format = "text"
     log_level: logs.Level | None = None
@@ -66,6 +70,22 @@ class Settings:
             raise ValueError(
                 f"--concurrency={self.concurrency} is out of range. Give 1 to {MAX_CONCURRENCY:,}."
             )
+        if not 1 <= self.processes <= min(self.concurrency, MAX_PROCESSES):
+            raise ValueError(
+                f"--processes={self.processes} is out of range. Give 1 to {MAX_PROCESSES}, and no more than "
+                f"--concurrency={self.concurrency}, which they share."
+            )
+        if self.recycle_after_jobs is not None:
+            units.count("--recycle-after-jobs", self.recycle_after_jobs)
         if units.seconds("--retry-after", self.retry_after) < 1:
             raise ValueError(f"--retry-after={self.retry_after:g} is too short. Give at least 1 second.")
         units.seconds("--drain-seconds", self.drain_seconds)
+
+    @property
+    def most_processes(self) -> int:
+        """With those that are being replaced, which share the pod's memory with the rest."""
+        return self.processes + max(self.processes, 3)
+
+    def share_of(self, position: int) -> int:
+        """How many of the slots fall to one of the processes."""
+        return len(range(position, self.concurrency, self.processes))

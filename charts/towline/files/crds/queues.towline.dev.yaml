@@ -179,6 +179,9 @@ spec:
             - fieldPath: .autoscale.minWorkers
               message: 'must be 1 or more with database: only workers read the table, so no row could wake the pool'
               rule: '!has(self.database) || !has(self.autoscale) || self.autoscale.minWorkers > 0'
+            - fieldPath: .processes
+              message: 'must not be more than concurrency, which the processes share: raise concurrency too'
+              rule: self.processes <= self.concurrency
             properties:
               app:
                 description: The towline.App that the workers load, as module:attribute; for example shop.jobs:app.
@@ -292,6 +295,30 @@ spec:
                 maximum: 10000
                 minimum: 1
                 type: integer
+              processes:
+                description: How many job processes one pod has. They share its concurrency, and each can use a
+                  core.
+                default: 1
+                maximum: 256
+                minimum: 1
+                type: integer
+              recycle:
+                description: When a job process is replaced by a fresh one. Its running jobs finish first.
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .aboveMemory
+                  message: must be a size with a unit, as in 512Mi or 2Gi
+                  rule: '!has(self.aboveMemory) || self.aboveMemory.matches(''^([1-9][0-9]{0,8}([.][0-9]{1,9})?|0[.][0-9]{0,2}[1-9][0-9]{0,6})(Ki|Mi|Gi|Ti|k|M|G|T)$'')'
+                properties:
+                  afterJobs:
+                    description: Once it has started this many jobs.
+                    maximum: 1000000000000
+                    minimum: 1
+                    type: integer
+                  aboveMemory:
+                    description: Once its resident memory is above this size, such as 2Gi.
+                    maxLength: 32
+                    type: string
               retryAfterSeconds:
                 description: A worker that is silent for this long has lost its jobs, and they go back on the queue.
                 default: 15

@@ -224,6 +224,11 @@ spec:
                     maxLength: 63
                     pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                     type: string
+                  timeoutSeconds:
+                    description: How long one attempt may take. The default is the job's own timeout.
+                    maximum: 31536000
+                    minimum: 1
+                    type: integer
                   job:
                     description: 'The job''s name: that of its function, unless @app.job gives another.'
                     maxLength: 200
@@ -260,6 +265,11 @@ spec:
                               maxLength: 63
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
+                            timeoutSeconds:
+                              description: How long one attempt may take. The default is the job's own timeout.
+                              maximum: 31536000
+                              minimum: 1
+                              type: integer
                             job:
                               description: 'The job''s name: that of its function, unless @app.job gives another.'
                               maxLength: 200
@@ -306,6 +316,11 @@ spec:
                               maxLength: 63
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
+                            timeoutSeconds:
+                              description: How long one attempt may take. The default is the job's own timeout.
+                              maximum: 31536000
+                              minimum: 1
+                              type: integer
                             job:
                               description: 'The job''s name: that of its function, unless @app.job gives another.'
                               maxLength: 200
@@ -331,6 +346,11 @@ spec:
                               maxLength: 63
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
+                            timeoutSeconds:
+                              description: How long one attempt may take. The default is the job's own timeout.
+                              maximum: 31536000
+                              minimum: 1
+                              type: integer
                             job:
                               description: 'The job''s name: that of its function, unless @app.job gives another.'
                               maxLength: 200
@@ -364,6 +384,11 @@ spec:
                               maxLength: 63
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
+                            timeoutSeconds:
+                              description: How long one attempt may take. The default is the job's own timeout.
+                              maximum: 31536000
+                              minimum: 1
+                              type: integer
                             range:
                               description: Makes one job for each chunk of a range of numbers, adding the arguments
                                 first and last.
@@ -424,6 +449,11 @@ spec:
                                     maxLength: 63
                                     pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                     type: string
+                                  timeoutSeconds:
+                                    description: How long one attempt may take. The default is the job's own timeout.
+                                    maximum: 31536000
+                                    minimum: 1
+                                    type: integer
                                   job:
                                     description: 'The job''s name: that of its function, unless @app.job gives another.'
                                     maxLength: 200
@@ -455,6 +485,11 @@ spec:
                               maxLength: 63
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
+                            timeoutSeconds:
+                              description: How long one attempt may take. The default is the job's own timeout.
+                              maximum: 31536000
+                              minimum: 1
+                              type: integer
                             job:
                               description: 'The job''s name: that of its function, unless @app.job gives another.'
                               maxLength: 200
@@ -488,6 +523,11 @@ spec:
                               maxLength: 63
                               pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                               type: string
+                            timeoutSeconds:
+                              description: How long one attempt may take. The default is the job's own timeout.
+                              maximum: 31536000
+                              minimum: 1
+                              type: integer
                             job:
                               description: 'The job''s name: that of its function, unless @app.job gives another.'
                               maxLength: 200
@@ -525,6 +565,12 @@ spec:
                                         maxLength: 63
                                         pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                         type: string
+                                      timeoutSeconds:
+                                        description: How long one attempt may take. The default is the job's own
+                                          timeout.
+                                        maximum: 31536000
+                                        minimum: 1
+                                        type: integer
                                       job:
                                         description: 'The job''s name: that of its function, unless @app.job gives
                                           another.'
@@ -573,6 +619,12 @@ spec:
                                         maxLength: 63
                                         pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                         type: string
+                                      timeoutSeconds:
+                                        description: How long one attempt may take. The default is the job's own
+                                          timeout.
+                                        maximum: 31536000
+                                        minimum: 1
+                                        type: integer
                                       job:
                                         description: 'The job''s name: that of its function, unless @app.job gives
                                           another.'
@@ -599,6 +651,12 @@ spec:
                                         maxLength: 63
                                         pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                         type: string
+                                      timeoutSeconds:
+                                        description: How long one attempt may take. The default is the job's own
+                                          timeout.
+                                        maximum: 31536000
+                                        minimum: 1
+                                        type: integer
                                       job:
                                         description: 'The job''s name: that of its function, unless @app.job gives
                                           another.'
@@ -630,6 +688,12 @@ spec:
                                         maxLength: 63
                                         pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                                         type: string
+                                      timeoutSeconds:
+                                        description: How long one attempt may take. The default is the job's own
+                                          timeout.
+                                        maximum: 31536000
+                                        minimum: 1
+                                        type: integer
                                       range:
                                         description: Makes one job for each chunk of a range of numbers, adding
                                           the arguments first and last.

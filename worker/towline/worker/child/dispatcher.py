@@ -15,6 +15,7 @@ import dataclasses
 import functools
 import itertools
 import time
+from collections.abc import Callable
 
 from towline.diagnostics.logs import logger
 from towline.errors import RedisError, RedisUnavailable
@@ -22,9 +23,10 @@ from towline.execution.fetcher import Fetcher, groups_of
 from towline.execution.window import Window
 from towline.model.claims import UNSTARTED, Claim
 from towline.store import FetchRequest, FetchResult, Store, run_sync
+from towline.worker.board import Claiming
 from towline.worker.child.listener import RETRY_PAUSE, Listener
+from towline.worker.child.siblings import Siblings
 from towline.worker.child.slots import Slots
-from towline.worker.table import SlotTable
 
 SETTLE_INTERVAL = 0.01
 POLL_INTERVAL = 1.0  # a wake-up is only a hint
@@ -33,6 +35,7 @@ IDLE_BLOCK = 0.5
 RESULTS_BLOCK = 0.01  # with successes that nothing waits for, which ride on the next fetch
 REDIS_TICK = 0.1  # by which Redis may overstay a wait
 QUICK_JOB = 0.002
+SIBLING_INTERVAL = 0.005  # while a free slot is kept empty for their sake
 
 
 class Dispatcher:
@@ -44,40 +47,46 @@ class Dispatcher:
         queues: tuple[str, ...],
         window: Window,
         slots: Slots,
-        table: SlotTable,
+        siblings: Siblings,
     ) -> None:
         self._store = store
         self._window = window
         self._slots = slots
-        self._table = table
-        self._fetcher = Fetcher(window, worker, queues, instance, lambda: slots.claims)
+        self._siblings = siblings
+        self._fetcher = Fetcher(window, worker, queues, instance, slots.by_claim)
         self._listener = Listener(
             lambda: run_sync(store.fetches.wait_for_work(queues, instance, POLL_INTERVAL)), slots.doorbell
         )
         self._stopping = False
         self._poll_at = 0.0  # when the queues may next have a job without a wake-up
         self._watch_at = 0.0
-        self._solo: Claim | None = None  # must run alone, and waits for the other jobs to end
-        self._solo_running = False
+        self._solo: Claim | None = None  # must run alone. It waits for the other jobs to end, or it runs
+        self._solo_started = False
+        self._claiming = Claiming.NO
 
     def stop(self) -> None:
         self._window.holds.add(self)
         self._stopping = True
         self._slots.doorbell.ring()
 
-    def run(self) -> None:
-        """Returns after `stop`, once every job that can end has ended and is settled."""
-        window, slots = self._window, self._slots
+    def run(self, report_busy: Callable[[int], None]) -> None:
+        """Returns after `stop`, once every job that can end has ended and is settled.
+
+        Between the two it reports how many slots are busy, so that its successor can have the rest.
+        """
+        window, slots, reported = self._window, self._slots, None
         while True:
             now = time.monotonic()
-            self._table.tick(now)
+            self._confer(now)
+            if self._stopping and reported != (busy := slots.busy):
+                report_busy(reported := busy)
             no_job_runs = slots.idle  # read first, since a slot adds its result before it falls idle
             self._hand_back(now)
             is_idle = no_job_runs and not window.waiting
             if is_idle and not window.has_results:
                 if self._stopping:
                     return
-                is_idle = not self._start_solo(now)
+                is_idle = not self._advance_solo(now)
             slots.fill()
             if now < window.linger_until and not no_job_runs:
                 slots.doorbell.wait(window.linger_until - now)
@@ -98,18 +107,30 @@ class Dispatcher:
             else:
                 slots.doorbell.wait(self._pause(wanted))
 
+    def _confer(self, now: float) -> None:
+        """Decides whether to claim, and shows that to its siblings."""
+        self._siblings.look()
+        if self._solo:
+            self._claiming = Claiming.SOLO if self._solo.solo_in_pod else Claiming.NO
+        elif self._stopping or self._siblings.need_the_pod or self._slots.free + self._slots.busy == 0:
+            self._claiming = Claiming.NO
+        else:
+            self._claiming = Claiming.YES
+        self._siblings.show(now, self._slots.busy + len(self._window.waiting), self._claiming)
+
     def _wanted(self, now: float) -> int:
-        ahead = self._window.ahead(now)
-        self._slots.low_water = ahead // 2 if ahead > 1 else -1
-        if self._stopping or self._solo or self._solo_running:
+        slots, ahead = self._slots, self._window.ahead(now)
+        slots.low_water = ahead // 2 if ahead > 1 else -1
+        if self._claiming != Claiming.YES:
             return 0
-        return max(0, self._slots.free + ahead - len(self._window.waiting))
+        room = slots.free + ahead if ahead else min(slots.free, self._siblings.fair_load(now) - slots.busy)
+        return max(0, room - len(self._window.waiting))
 
     def _watched(self, now: float) -> set[bytes]:
         if now < self._watch_at:
             return set()
         self._watch_at = now + WATCH_INTERVAL
-        return groups_of(self._slots.claims)
+        return groups_of(self._slots.by_claim())
 
     def _may_block_for(self, now: float) -> float:
         window = self._window
@@ -128,7 +149,7 @@ class Dispatcher:
         if self._window.waiting or self._stopping:
             return SETTLE_INTERVAL
         if not wanted:
-            return self._watch_at - time.monotonic()
+            return SIBLING_INTERVAL if self._slots.free > 0 else self._watch_at - time.monotonic()
         self._listener.listen()
         return min(self._poll_at, self._watch_at) - time.monotonic()
 
@@ -136,21 +157,25 @@ class Dispatcher:
         if not self._stopping:
             self._window.hand_back_stale(now)
             return
-        if self._solo:
+        if self._solo and not self._solo_started:
             self._window.outcomes.append((self._solo, UNSTARTED))
             self._solo = None
         self._window.hand_back()
 
-    def _start_solo(self, now: float) -> bool:
-        """With no job running, starts the one that must run alone, or notes that it has ended."""
-        solo, self._solo = self._solo, None
-        self._solo_running = solo is not None
-        if solo:
-            solo.delivery = dataclasses.replace(
-                solo.delivery, redis_time=solo.delivery.redis_time_at(now), local_time=now
-            )
+    def _advance_solo(self, now: float) -> bool:
+        """With no job running, starts the one that must run alone, or notes that it has ended.
+
+        Returns whether it has started one.
+        """
+        solo, siblings = self._solo, self._siblings
+        if solo is None or self._solo_started:
+            self._solo, self._solo_started = None, False
+        elif siblings.have_left_the_pod if solo.solo_in_pod else not siblings.need_the_pod:
+            redis_time = solo.delivery.redis_time_at(now)
+            solo.delivery = dataclasses.replace(solo.delivery, redis_time=redis_time, local_time=now)
             self._window.waiting.append(solo)
-        return self._solo_running
+            self._solo_started = True
+        return self._solo_started
 
     def _fetch(self, wanted: int, watched: set[bytes], block: float) -> None:
         self._listener.heard = False
@@ -174,6 +199,6 @@ class Dispatcher:
             )
             if self._stopping and not has_work:
                 break  # whatever the request may have claimed goes back when this worker retires
-            self._table.tick(time.monotonic())
+            self._confer(time.monotonic())
             time.sleep(RETRY_PAUSE)
         return FetchResult()

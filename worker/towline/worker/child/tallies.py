@@ -25,8 +25,12 @@ class Tallies:
 
     def add(self, claim: Claim, outcome: Outcome, seconds: float) -> None:
         # A name that the application does not define could be anything, and labels must stay few.
-        job = claim.job if claim.job in self._jobs else UNKNOWN.encode()
-        self.series[claim.queue, job].others.append((_word(outcome), seconds))
+        job = self._jobs.get(claim.job)
+        if job and claim.headers.get("cause") == "Timeout":
+            seconds = job.timeout_of(claim)  # it is judged after it has run
+        self.series[claim.queue, claim.job if job else UNKNOWN.encode()].others.append(
+            (_word(outcome), seconds)
+        )
 
     def take(self) -> list[Tally]:
         return [

@@ -4,21 +4,23 @@ import dataclasses
 import math
 import time
 
+from towline.client.connection import Settings as RedisSettings
 from towline.diagnostics.logs import logger
 from towline.errors import TowlineError
-from towline.execution.heartbeat import Heartbeat, pod_name
-from towline.model import ids, wire
-from towline.model.records import Trouble, WorkerInfo
+from towline.execution.heartbeat import Heartbeat
+from towline.model import ids
+from towline.model.records import WorkerInfo
 from towline.store import Blame, HeartbeatReply, Store
 from towline.worker.channel import Message
 from towline.worker.settings import Settings
+from towline.worker.supervisor.freezes import FreezeMonitor
 from towline.worker.supervisor.metrics import Metrics
 from towline.worker.supervisor.process import ChildProcess
-from towline.worker.table import SlotTable
+from towline.worker.supervisor.state import State
 
-SCAN_INTERVAL = 0.05
-NEIGHBOUR_GRACE = 30  # for the other jobs, after a timeout
-EXIT_GRACE = 5  # to settle and run the shutdown hooks
+EXIT_GRACE = 5  # to run the shutdown hooks beside a stuck job, or to exit
+STUCK_EXIT_GRACE = 0.5
+HUNG_AFTER = 30
 
 
 class AppFailed(TowlineError):
@@ -26,126 +28,160 @@ class AppFailed(TowlineError):
 
 
 class Incarnation:
-    def __init__(self, settings: Settings, table: SlotTable, instance: str, metrics: Metrics) -> None:
+    """It loads, claims, stops and is over, in that order. It may be wanted gone at any point."""
+
+    def __init__(
+        self, position: int, index: int, settings: Settings, instance: str, state: State, metrics: Metrics
+    ) -> None:
         self.worker = ids.new_id()
-        self._stacks: dict[str, str] = {}  # where its timed-out jobs hung
-        self.store: Store | None = None  # known once the application has said where its Redis is
-        self.over = False
+        self.position = position  # which of the worker's processes it is, like its predecessors
+        self.index = index  # on the board
+        self.redis: RedisSettings | None = None  # known once the application has loaded
+        self.store: Store | None = None  # where it has joined the workers
+        self.leaves_because: str | None = None
+        self.slots = 0  # how many it may have busy
+        self.started = self.stopping = self.over = self.crashed = False
+        self.error: AppFailed | None = None
         self._settings = settings
-        self._table = table
+        self._board = state.board
         self._metrics = metrics
-        self._info = WorkerInfo(
-            pod_name(),
-            settings.queues,
-            settings.concurrency,
-            settings.pool,
-            settings.revision,
-            instance=instance,
-            relays=settings.database is not None,
-        )
         self._heartbeat: Heartbeat | None = None
         self._born_at = time.monotonic()
         self._last_restart: float | None = None  # the stamp of the last one from before this incarnation
         self._reply = self._obeyed = HeartbeatReply()
         self._kill_at = math.inf
-        self._overdue: dict[str, float] = {}
-        self._timed_out: set[str] = set()
-        self._crashed = False
-        self._child = ChildProcess(table)
-        self._child.channel.send(
+        self._interrupted = self._drained = self._stuck = False
+        self._blamed: dict[str, Blame] = {}
+        share = settings.share_of(position)
+        self._table = state.new_table(self.worker, 2 * share if share > 1 else 1)  # with its spare slots
+        self.process = ChildProcess(self.worker, self._table.descriptor, state.board.descriptor)
+        self._freezes = FreezeMonitor(self.process.pid, self._table)
+        self.process.channel.send(
             "configure",
             worker=self.worker,
             instance=instance,
+            index=index,
             log_format=settings.log_format,
             log_level=settings.log_level,
             app=settings.app,
             commands={name: dataclasses.asdict(command) for name, command in settings.commands.items()},
             queues=settings.queues,
-            concurrency=settings.concurrency,
             window_strategy=settings.window_strategy,
+            recycle_after_jobs=settings.recycle_after_jobs,
+            recycle_above_memory=settings.recycle_above_memory,
         )
 
     @property
-    def started(self) -> bool:
-        return self._heartbeat is not None
+    def is_hung(self) -> bool:
+        """A running job may stall it for as long as its timeout allows. Nothing else may."""
+        turned_at = self._board.entry(self.index).turned_at
+        is_silent = 0 < turned_at < time.monotonic() - HUNG_AFTER
+        return is_silent and not (self._drained or self._table.running())
 
-    @property
-    def stopping(self) -> bool:
-        return self._kill_at < math.inf
-
-    def start(self) -> None:
-        """Lets a loaded child claim. Raises RedisError, and may then be called again."""
-        assert self.store
-        self._table.reset(self.worker)
-        self._table.tick(time.monotonic())
+    def join(self, store: Store, info: WorkerInfo) -> None:
+        """Raises RedisError, and may then be called again."""
         self._heartbeat = Heartbeat(
-            self.store,
+            store,
             self.worker,
-            self._info,
+            info,
             self._settings.retry_after,
             self._note_reply,
             self._table.longest_running,
         ).start()
-        self._child.channel.send("start")
-        logger.info("Taking jobs from %s, %d at once.", ", ".join(self._info.queues), self._info.concurrency)
+        self.store = store
 
-    def stop(self, grace: float) -> None:
-        if not self.stopping:
-            self._child.channel.send("stop")
-            self._say(dataclasses.replace(self._info, taking_jobs=False))
-        self._kill_at = min(self._kill_at, time.monotonic() + grace)
-
-    def drain(self) -> None:
-        self.stop(max(self._settings.drain_seconds, 1))  # time to settle what has ended
-
-    def report(self, trouble: Trouble | None) -> None:
-        if trouble != self._info.trouble:
-            self._say(dataclasses.replace(self._info, trouble=trouble))
-
-    def watch(self) -> None:
-        """Waits a moment for the child, and checks on it."""
-        if message := self._child.next_message(SCAN_INTERVAL):
-            self._hear(message)
-        elif self._child.exit_code is not None:
-            self._note_exit(self._child.exit_code)
-        if self.over:
-            return
-        if self._heartbeat and self._heartbeat.lost:
-            self._note_lost()
-        elif time.monotonic() >= self._kill_at:
-            self.over = True
-        elif self.started:
-            self._obey_signals()
-            self._enforce_timeouts()
-
-    def end(self) -> dict[str, Blame]:
-        """Kills what is left, and says which jobs are to blame."""
-        self._child.kill()
-        if self._heartbeat:
-            self._heartbeat.stop()
-        crashed = {job: Blame(cause="Crash") for job in (self._table.running() if self._crashed else ())}
-        return crashed | {
-            job: Blame(cause="Timeout", stack=self._stacks.get(job, "[]")) for job in self._timed_out
-        }
-
-    def _say(self, info: WorkerInfo) -> None:
-        self._info = info
+    def say(self, info: WorkerInfo) -> None:
         if self._heartbeat:
             self._heartbeat.update(info)
 
-    def _hear(self, message: Message) -> None:
-        if message["kind"] == "ready":
-            self.store = Store.open(message["url"], message["namespace"], ca=message["ca"], blocking=True)
-        elif message["kind"] == "tallies":
-            self._metrics.add(message["tallies"])
-        elif message["kind"] == "hung":
-            self._stacks[message["job"]] = wire.to_json(message["stack"])
-        elif message["kind"] == "done":
-            self.stop(EXIT_GRACE)  # a thread that a job left behind may keep it from exiting
-        elif message["kind"] == "lost":
+    def allow(self, slots: int) -> None:
+        """Lets it claim, once it has loaded and joined."""
+        if (slots != self.slots or not self.started) and not self.stopping:
+            self.slots, self.started = slots, True
+            self.process.channel.send("allow", slots=slots)
+
+    def stop(self, *, interrupt: bool = False, within: float = math.inf) -> None:
+        """Its running jobs finish. With `interrupt`, they are asked to end at a checkpoint."""
+        if self.redis is None:
+            self.over = True
+        elif not self.stopping or interrupt > self._interrupted:
+            self.stopping, self._interrupted = True, interrupt
+            self.process.channel.send("stop", interrupt=interrupt)
+        self._kill_within(within)
+
+    def check(self) -> None:
+        has_exited = self.process.exit_code is not None  # read first, so that its last words are heard
+        for message in self.process.messages():
+            self._hear(message)
+        if self.over:
+            return
+        if has_exited:
+            self._note_exit()
+        elif self._heartbeat and self._heartbeat.lost:
             self._note_lost()
+        elif time.monotonic() >= self._kill_at:
+            self.over = True
         else:
-            raise AppFailed(f"{self._settings.app or 'The worker'} did not load: {message['error']}")
+            self._obey_signals()
+            self._check_freeze()
+
+    def end(self) -> dict[str, Blame]:
+        """Kills what is left, and says which jobs are to blame."""
+        crash = Blame(cause="Crash", died=self.process.ending)
+        self.process.kill()
+        for message in self.process.messages():
+            self._hear(message)
+        if self._heartbeat:
+            self._heartbeat.stop()
+        crashed = {row.job: crash for row in self._table.running() if self.crashed}
+        self.process.channel.close()
+        self._table.close()
+        self._board.clear(self.index)
+        return crashed | self._blamed
+
+    def _hear(self, message: Message) -> None:
+        match message["kind"]:
+            case "ready":
+                self.redis = RedisSettings(message["url"], message["namespace"], message["ca"])
+            case "failed":
+                self._fail(message["error"])
+            case "tallies":
+                self._metrics.add(message["tallies"])
+            case "timed_out":
+                self._blame({message["job"]: Blame(cause="Timeout", stack=message["stack"])})
+            case "unwound":
+                self._blamed.pop(message["job"], None)
+            case "replace":
+                self._leave(message["cause"])
+                if len(self._table) == 1:  # with no spare slot, it can run nothing more
+                    self.stop()
+            case "busy":
+                self.stopping, self.slots = True, message["slots"]
+            case "drained":
+                self._drained, self._stuck = True, message["stuck"]
+                self._kill_within(
+                    EXIT_GRACE if self._stuck else max(self._settings.drain_seconds, EXIT_GRACE)
+                )
+            case "done":  # a thread that a job left behind may keep it from exiting
+                self._kill_within(STUCK_EXIT_GRACE if self._stuck else EXIT_GRACE)
+            case "lost":
+                self._note_lost()
+
+    def _kill_within(self, seconds: float) -> None:
+        self._kill_at = min(self._kill_at, time.monotonic() + seconds)
+
+    def _leave(self, cause: str) -> None:
+        if self.leaves_because is None:
+            self.leaves_because = cause
+            logger.info("Replacing a job process, since %s. Its running jobs may finish.", cause)
+
+    def _fail(self, cause: str) -> None:
+        self.over, self.error = True, AppFailed(f"{self._settings.app or 'The worker'} did not load: {cause}")
+
+    def _blame(self, blamed: dict[str, Blame]) -> None:
+        new = {job: blame for job, blame in blamed.items() if job not in self._blamed}
+        self._metrics.timeouts += sum(blame["cause"] == "Timeout" for blame in new.values())
+        self._blamed |= new
 
     def _note_reply(self, reply: HeartbeatReply) -> None:
         if self._last_restart is None:
@@ -156,43 +192,33 @@ class Incarnation:
 
     def _obey_signals(self) -> None:
         reply = self._reply
-        if reply.interrupt != self._obeyed.interrupt:
-            self._child.channel.send("interrupt", stamp=reply.interrupt)
-        if reply.restart > (self._last_restart or 0) and not self.stopping:
-            logger.info("Restarting. Running jobs have %g s to finish.", self._settings.drain_seconds)
-            self.drain()
-        self._obeyed = reply
+        if self.redis and reply.interrupt != self._obeyed.interrupt:
+            self.process.channel.send("interrupt", stamp=reply.interrupt)
+            self._obeyed = reply
+        if reply.restart > (self._last_restart or 0):
+            self._leave("a restart was asked for")
+
+    def _check_freeze(self) -> None:
+        watched_at = self._board.entry(self.index).watched_at
+        if watched_at and (blamed := self._freezes.blame(time.monotonic() - watched_at)):
+            logger.error(
+                "Killing a job process that is frozen past a timeout. Suspects: %s.", ", ".join(blamed)
+            )
+            self._blame(blamed)
+            self.over = True
 
     def _note_lost(self) -> None:
-        logger.error("Redis took this worker for dead, or has forgotten its claims. Stopping its jobs here.")
-        self.over = True
-
-    def _note_exit(self, code: int) -> None:
-        cause = f"signal {-code}" if code < 0 else f"exit code {code}"
-        if not (self.store or self.stopping):
-            raise AppFailed(
-                f"{self._settings.app or 'The worker'} did not load: its process ended with {cause}."
-            )
-        self.over = True
-        running = self._table.running() if self.started else {}
-        self._crashed = bool(running.keys() - self._timed_out) or not self.stopping
-        if self._crashed:
-            self._metrics.crashes += 1
+        if not self.over:
             logger.error(
-                "The job process ended with %s. Jobs in it: %s.", cause, ", ".join(running) or "none"
+                "Redis took this worker for dead, or has forgotten its claims. Stopping its jobs here."
             )
+        self.over = True
 
-    def _enforce_timeouts(self) -> None:
-        running, now = self._table.running(), time.monotonic()
-        overdue = {job: deadline for job, deadline in running.items() if deadline < now}
-        # A row may be read while it is written, so believe only what two scans agree on.
-        confirmed = {job for job, _ in overdue.items() & self._overdue.items()} - self._timed_out
-        self._overdue = overdue
-        if confirmed:
-            logger.error("Timed out: %s. The job process restarts after the others.", ", ".join(confirmed))
-            self._timed_out |= confirmed
-            self._metrics.timeouts += len(confirmed)
-            self._child.channel.send("time_out", jobs=list(confirmed))
-            self.stop(NEIGHBOUR_GRACE)
-        if self._timed_out and not running.keys() - self._timed_out:
-            self.stop(EXIT_GRACE)
+    def _note_exit(self) -> None:
+        self.over = True
+        if self.redis is None:
+            self._fail(f"its process ended with {self.process.ending}.")
+        elif not self._drained:
+            self.crashed = True
+            jobs = ", ".join(row.job for row in self._table.running()) or "none"
+            logger.error("A job process ended with %s. Jobs in it: %s.", self.process.ending, jobs)

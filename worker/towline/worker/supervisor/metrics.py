@@ -1,8 +1,8 @@
-"""A worker's Prometheus metrics. The supervisor keeps them, so they outlive a crash of the child."""
+"""A worker's Prometheus metrics. The supervisor keeps them, so they outlive a job process."""
 
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from towline.worker.tally import BUCKETS, Tally
@@ -12,9 +12,9 @@ if TYPE_CHECKING:
 
 
 class Metrics:
-    def __init__(self) -> None:
-        self.crashes = 0
+    def __init__(self, crashes: Callable[[], int]) -> None:
         self.timeouts = 0
+        self._crashes = crashes
         self._lock = threading.Lock()
         self._outcomes: Counter[tuple[str, str, str]] = Counter()
         self._within: defaultdict[tuple[str, str], Counter[float]] = defaultdict(Counter)
@@ -49,7 +49,9 @@ class Metrics:
             buckets = [(str(float(bound)).replace("inf", "+Inf"), within[bound]) for bound in BUCKETS]
             durations.add_metric(series, buckets, self._seconds[series])
         yield from (jobs, durations)
-        yield CounterMetricFamily("towline_worker_crashes", "Deaths of the job process.", self.crashes)
+        yield CounterMetricFamily(
+            "towline_worker_crashes", "Deaths of a job process or of the container.", self._crashes()
+        )
         yield CounterMetricFamily(
             "towline_worker_timeouts", "Jobs that were stopped at their timeout.", self.timeouts
         )

@@ -16,9 +16,20 @@ end
 local function reap_one(heard_since)
   for _, worker in ipairs(redis.call("ZRANGEBYSCORE", keys.workers, "-inf", call.now_text, "LIMIT", "0", "100")) do
     if call.now - heard_since >= cjson.decode(redis.call("GET", keys.worker(worker))).retry_after then
-      return require("worker.workers").retire(worker, function() return { cause = "Crash" } end)
+      return require("worker.workers").retire(worker, function(job, is_alone)
+        -- A job that must run alone had not started, if its worker held others.
+        return (is_alone or (job.headers.crashes or 0) < constants.SOLO_CRASHES) and { cause = "Crash" }
+      end)
     end
   end
+end
+
+local function last_restart(stamp, queues)
+  for _, queue in ipairs(queues or {}) do
+    local own = redis.call("GET", keys.restart(queue))
+    if own and tonumber(own) > tonumber(stamp or 0) then stamp = own end
+  end
+  return stamp or nil
 end
 
 return script.write(function(request)
@@ -36,7 +47,7 @@ return script.write(function(request)
   return {
     now = call.now_text,
     interrupt = signals[1] or nil,
-    restart = signals[2] or nil,
+    restart = last_restart(signals[2], request.queues),
     maintenance_due = tasks.next_due() ~= nil,
   }
 end)

@@ -4,6 +4,6 @@ local script = require("core.script")
 local workers = require("worker.workers")
 
 return script.write(function(request)
-  workers.retire(request.worker, function(id) return request.blamed[id] end)
+  workers.retire(request.worker, function(job) return request.blamed[job.id] end)
   return {}
 end)

@@ -13,19 +13,22 @@ local function youngest_first(a, b) return a > b end
 local function outcome_for(job, blame)
   local headers = job.headers
   if not blame then return { kind = "handed_back" } end
-  if blame.cause == "Crash" then return { kind = "handed_back", headers = { crashes = (headers.crashes or 0) + 1 } } end
+  if blame.cause ~= "Timeout" then
+    local crashes = math.max((headers.crashes or 0) + 1, blame.cause == "Freeze" and constants.SOLO_CRASHES or 0)
+    return { kind = "handed_back", headers = { crashes = crashes, died = blame.died or false } }
+  end
   if headers.failed then -- it was the failure hooks that ran out of time
     return { kind = "failed", failure = headers.failed, traceback = headers.traceback and cjson.decode(headers.traceback) }
   end
   return { kind = "handed_back", headers = { cause = blame.cause, stack = blame.stack } }
 end
 
--- Hands every claim back and forgets the worker. `blame_of(id)` gives a cause, which is Crash or Timeout, or
--- nil for a job that is not to blame.
+-- Hands every claim back and forgets the worker. `blame_of(job, is_alone)` gives a Blame, as in
+-- store/workers.py, or nothing for a job that is not to blame.
 function workers.retire(worker, blame_of)
   local ids = redis.call("HKEYS", keys.claims(worker))
   table.sort(ids, youngest_first) -- each goes in front of the last
-  claims.settle(worker, ids, function(_, job) return outcome_for(job, blame_of(job.id)) end)
+  claims.settle(worker, ids, function(_, job) return outcome_for(job, blame_of(job, #ids == 1)) end)
   progress.advance()
   claims.save_counts()
   redis.call("DEL", keys.worker(worker), keys.last_fetch(worker))
