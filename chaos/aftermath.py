@@ -53,7 +53,7 @@ def _under_way(store: Store, workers: Sequence[Worker]) -> list[str]:
     if queue.pending or queue.running:
         left.append(f"The queue did not drain: {queue}")
     heard = run_sync(store.workers.statuses())
-    if sorted(each.info.pool for each in heard) != [worker.name for worker in workers]:
+    if sorted(each.info.pool for each in heard) != sorted(worker.name for worker in workers):
         left.append(f"Redis does not know each worker once: {heard}")
     return left
 

@@ -173,7 +173,7 @@ def _repeats(history: History, tokens: Iterable[str], attempts: int = 1) -> Viol
     for token in tokens:
         runs = history.runs_of(token)
         if any(run.attempt > attempts for run in runs):
-            yield f"{token} spent a try that no exception called for: {runs}"
+            yield f"{token} spent a try that no exception or timeout called for: {runs}"
         if len(runs) < 2:
             continue
         sure = [run.attempt for run in history.sure_runs(token)]

@@ -1,6 +1,7 @@
 """The faults. Each returns once it has healed. `KINDS` says what each is allowed to do."""
 
 import random
+import signal
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from enum import Enum, auto
@@ -18,22 +19,25 @@ from dev.processes import Process
 from dev.proxy import Proxy
 from towline.store import run_sync
 from towline.store.connection.address import REPLY_TIMEOUT as DEFAULT_REPLY_TIMEOUT
+from towline.worker import trees
 
 LOST_SHARE = 0.3
 
 
 class Victim(NamedTuple):
     worker: Worker
-    child: psutil.Process
+    child: psutil.Process  # a busy one
+    children: list[psutil.Process]
 
 
 def kill_child(stage: Stage[Topology], victim: Victim) -> None:
-    victim.child.kill()
-    _until_dead(stage, victim)
+    with suppress(psutil.NoSuchProcess):
+        victim.child.kill()
+    _until_dead(stage, victim._replace(children=[victim.child]))
 
 
 def kill_supervisor(stage: Stage[Topology], victim: Victim) -> None:
-    """The child must die by itself. The state folder stays, as when a container restarts."""
+    """The job processes must die by themselves. The state folder stays, as when a container restarts."""
     victim.worker.kill()
     _until_dead(stage, victim)
     victim.worker.start()
@@ -42,8 +46,7 @@ def kill_supervisor(stage: Stage[Topology], victim: Victim) -> None:
 def kill_both(stage: Stage[Topology], victim: Victim) -> None:
     """The state folder goes too, as when a pod is lost."""
     victim.worker.kill()
-    with suppress(psutil.NoSuchProcess):
-        victim.child.kill()
+    trees.signal_all(victim.children, signal.SIGKILL)
     _until_dead(stage, victim)
     victim.worker.lose_state()
     victim.worker.start()
@@ -57,10 +60,16 @@ def terminate_worker(stage: Stage[Topology], victim: Victim) -> None:
     victim.worker.start()
 
 
-def freeze_child(stage: Stage[Topology], victim: Victim) -> None:
-    """The heartbeat goes on, so its jobs must stay its own."""
+def restart_workers(stage: Stage[Topology]) -> None:
+    stage.until(lambda: run_sync(stage.store.signals.send("restart")), "Redis to take the restart")
+    stage.pause(2)
+
+
+def freeze_child(stage: Stage[Topology], victim: Victim) -> Effect | None:
+    """The heartbeat goes on, so its jobs must stay its own, unless one of them times out meanwhile."""
     with _frozen(victim.child.pid):
         stage.pause(RETRY_AFTER + 1.5)
+    return None if is_alive(victim.child) else Effect.ENDS_PROCESS
 
 
 def freeze_supervisor(stage: Stage[Topology], victim: Victim) -> None:
@@ -70,7 +79,7 @@ def freeze_supervisor(stage: Stage[Topology], victim: Victim) -> None:
 
 
 def freeze_both(stage: Stage[Topology], victim: Victim) -> None:
-    with _frozen(victim.worker.pid), _frozen(victim.child.pid):
+    with _frozen(victim.worker.pid, *(child.pid for child in victim.children)):
         _until_taken_for_dead(stage, victim)
     _until_dead(stage, victim)
 
@@ -184,17 +193,19 @@ class Part(Enum):
 
 
 class Kind(NamedTuple):
-    inject: Callable[..., None]
+    inject: Callable[..., Effect | None]  # it returns an effect if that was not the usual one
     effect: Effect
     takes: set[Part]
+    spares_siblings: bool = False
 
 
 KINDS = {
-    "kill child": Kind(kill_child, Effect.ENDS_PROCESS, {Part.WORKER}),
+    "kill child": Kind(kill_child, Effect.ENDS_PROCESS, {Part.WORKER}, spares_siblings=True),
     "kill supervisor": Kind(kill_supervisor, Effect.ENDS_PROCESS, {Part.WORKER}),
     "kill both": Kind(kill_both, Effect.ENDS_PROCESS, {Part.WORKER}),
     "terminate worker": Kind(terminate_worker, Effect.NONE, {Part.WORKER}),
-    "freeze child": Kind(freeze_child, Effect.DELAYS, {Part.WORKER}),
+    "restart workers": Kind(restart_workers, Effect.NONE, {Part.PRODUCERS}),
+    "freeze child": Kind(freeze_child, Effect.DELAYS, {Part.WORKER}, spares_siblings=True),
     "freeze supervisor": Kind(freeze_supervisor, Effect.ENDS_PROCESS, {Part.WORKER}),
     "freeze both": Kind(freeze_both, Effect.ENDS_PROCESS, {Part.WORKER}),
     "cut off worker": Kind(cut_off_worker, Effect.ENDS_PROCESS, {Part.WORKER}),
@@ -212,14 +223,16 @@ KINDS = {
 
 
 @contextmanager
-def _frozen(pid: int) -> Iterator[None]:
-    process = psutil.Process(pid)
-    process.suspend()
+def _frozen(*pids: int) -> Iterator[None]:
+    processes = []
+    for pid in pids:
+        with suppress(psutil.NoSuchProcess):
+            processes.append(psutil.Process(pid))
+    trees.signal_all(processes, signal.SIGSTOP)
     try:
         yield
     finally:
-        with suppress(psutil.NoSuchProcess):
-            process.resume()
+        trees.signal_all(processes, signal.SIGCONT)
 
 
 @contextmanager
@@ -233,7 +246,9 @@ def _silent(proxy: Proxy | None) -> Iterator[None]:
 
 
 def _until_dead(stage: Stage[Topology], victim: Victim) -> None:
-    stage.until(lambda: not is_alive(victim.child), f"the job process of {victim.worker.name} to end")
+    stage.until(
+        lambda: not any(map(is_alive, victim.children)), f"the job processes of {victim.worker.name} to end"
+    )
 
 
 def _until_taken_for_dead(stage: Stage[Topology], victim: Victim) -> None:

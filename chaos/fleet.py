@@ -14,7 +14,7 @@ from chaos.topologies import Topology
 from dev.processes import Process
 from dev.tools import ROOT, script
 
-WORKERS = 3
+WORKERS = {"plain": [], "forked": ["--processes=2"], "recycled": ["--recycle-after-jobs=5000"]}
 CONCURRENCY = 16
 
 
@@ -34,13 +34,14 @@ class Worker(Process):
             f"--retry-after={RETRY_AFTER}",
             f"--state-dir={folder / name}",
             f"--pool={name}",
+            *WORKERS[name],
         ]
         env = {"TOWLINE_URL": url, **_environment(topology, folder)}
         super().__init__(argv, log=folder / f"{name}.log", env=env, cwd=ROOT)
 
     def busy_child(self) -> psutil.Process | None:
-        """Its job process, once that has run a job."""
-        for child in living_descendants(self.pid):
+        """The newest of its job processes that has run a job."""
+        for child in reversed(living_descendants(self.pid)):
             if journal.bytes_written(self._folder, "runs", child.pid):
                 return child
         return None

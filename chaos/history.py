@@ -21,7 +21,7 @@ class Effect(Enum):
 
     NONE = auto()
     DELAYS = auto()  # results reach Redis late
-    ENDS_PROCESS = auto()  # one job process dies or loses its claims, and what it had not settled runs again
+    ENDS_PROCESS = auto()  # job processes die or lose their claims, and what they had not settled runs again
     STALLS = auto()  # the machine stood still, which delays results and may cost a worker its claims
     REWINDS = auto()  # Redis forgets its latest writes
 
@@ -32,7 +32,7 @@ class Fault:
     effect: Effect
     began: float
     ended: float
-    pid: int | None = None  # the one job process that it touched
+    pid: int | None = None  # the job process that it touched, or the supervisor of all that it did
 
 
 class Failed(NamedTuple):
@@ -76,7 +76,9 @@ class History:
 
     def ending_of(self, run: Run) -> Fault | None:
         """The fault that ended this run's process before its result was sure to be in Redis."""
-        return self._first_to_catch(run, self._endings.get(run.pid, ()))
+        return self._first_to_catch(
+            run, [*self._endings.get(run.pid, ()), *self._endings.get(run.supervisor, ())]
+        )
 
     def rewind_of(self, run: Run) -> Fault | None:
         return self._first_to_catch(run, self._rewinds)
@@ -122,9 +124,16 @@ class History:
         """Jobs that had ended by this time were settled before the fault."""
         moment = fault.began
         for delay in sorted(self._with(Effect.DELAYS, Effect.STALLS), key=lambda each: -each.began):
-            if delay.pid in (None, fault.pid) and delay.began < moment < delay.ended + SETTLE_SECONDS:
+            if self._overlap(delay.pid, fault.pid) and delay.began < moment < delay.ended + SETTLE_SECONDS:
                 moment = delay.began
         return moment - SETTLE_SECONDS
+
+    def _overlap(self, delayed: int | None, ended: int | None) -> bool:
+        return delayed in (None, ended) or not self._parents.isdisjoint([(delayed, ended), (ended, delayed)])
+
+    @cached_property
+    def _parents(self) -> set[tuple[int, int]]:
+        return {(run.pid, run.supervisor) for runs in self.runs.values() for run in runs}
 
     def _with(self, *effects: Effect) -> list[Fault]:
         return [fault for fault in self.faults if fault.effect in effects]

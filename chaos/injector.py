@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 from chaos.faults import KINDS, Kind, Part, Victim
-from chaos.fleet import Worker
+from chaos.fleet import Worker, living_descendants
 from chaos.history import Fault
 from chaos.stage import Stage
 
@@ -42,7 +42,11 @@ def inject(stage: Stage[Any], names: Sequence[str], dice: random.Random) -> None
 
 def _inject_one(stage: Stage[Any], name: str, kind: Kind, worker: Worker) -> None:
     stage.until(stage.topology.is_steady, "the servers to be ready for a fault")
-    child = stage.busy_child_of(worker) if Part.WORKER in kind.takes else None
+    victims, pid = [], None
+    if Part.WORKER in kind.takes:
+        child = stage.busy_child_of(worker)
+        victims.append(Victim(worker, child, living_descendants(worker.pid)))
+        pid = child.pid if kind.spares_siblings else worker.pid
     began = time.monotonic()
-    kind.inject(stage, *([Victim(worker, child)] if child else []))
-    stage.faults.append(Fault(name, kind.effect, began, time.monotonic(), child.pid if child else None))
+    effect = kind.inject(stage, *victims) or kind.effect
+    stage.faults.append(Fault(name, effect, began, time.monotonic(), pid))

@@ -2,13 +2,20 @@
 
 import asyncio
 import functools
+import os
 import time
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+import psutil
 
 import towline
-from chaos.journal import Journal
+from chaos.journal import FOLDER_VARIABLE, Journal
 from chaos.orders import QUEUE, RETRY_AFTER, token_of
 from towline.middleware import WithoutOverlapping
+from towline.worker.trees import is_alive
+
+TIMEOUT, FOREVER = 1, 3600
 
 app = towline.App()
 job = functools.partial(app.job, queue=QUEUE)
@@ -56,6 +63,25 @@ def retried(name: str, first: int) -> None:
     with recorded(name, first):
         if towline.current().attempt == 1:
             raise RuntimeError("The first try fails on purpose.")
+
+
+@job(tries=2, timeout=TIMEOUT)
+async def overrunning(name: str, first: int) -> None:
+    with recorded(name, first):
+        await asyncio.sleep(FOREVER if towline.current().attempt == 1 else 0)
+
+
+@job(tries=2, timeout=TIMEOUT)
+def stuck(name: str, first: int) -> None:
+    """Its first try cannot be stopped, and its second must not overlap that."""
+    holder = Path(os.environ[FOLDER_VARIABLE], f"{token_of(name, first)}.stuck")
+    with recorded(name, first):
+        if towline.current().attempt == 1:
+            holder.write_text(str(os.getpid()))
+            time.sleep(FOREVER)
+        with suppress(psutil.NoSuchProcess):
+            if is_alive(psutil.Process(int(holder.read_text()))):
+                raise towline.Fail("Its first try still runs.")
 
 
 @job()

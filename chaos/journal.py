@@ -29,6 +29,7 @@ class Run:
     pid: int  # of the job process
     began: float
     ended: float | None = None
+    supervisor: int = 0  # its process id
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,12 +48,13 @@ class Journal:
     def __init__(self, kind: Kind) -> None:
         path = Path(os.environ[FOLDER_VARIABLE], f"{os.getpid()}.{kind}")
         self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+        self._parent = os.getppid()
         self._numbers = itertools.count()
 
     @contextmanager
     def run(self, token: str, job_id: str, attempt: int) -> Iterator[None]:
         number = next(self._numbers)
-        self._write(f"{number} {monotonic():.6f} {token} {job_id} {attempt}")
+        self._write(f"{number} {monotonic():.6f} {token} {job_id} {attempt} {self._parent}")
         try:
             yield
         finally:
@@ -72,8 +74,8 @@ def read_runs(folder: Path) -> dict[str, list[Run]]:
         pid, under_way = int(path.stem), {}
         for number, time, *start in map(str.split, _whole_lines(path)):
             if start:
-                token, job_id, attempt = start
-                under_way[number] = Run(job_id, int(attempt), pid, float(time))
+                token, job_id, attempt, parent = start
+                under_way[number] = Run(job_id, int(attempt), pid, float(time), supervisor=int(parent))
                 runs[token].append(under_way[number])
             else:
                 under_way.pop(number).ended = float(time)

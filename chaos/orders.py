@@ -31,7 +31,7 @@ class Jobs:
 
     @property
     def attempts(self) -> int:
-        return 2 if self.kind == "retried" else 1
+        return 2 if self.kind in ("retried", "overrunning", "stuck") else 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -126,6 +126,8 @@ _MENU: tuple[tuple[float, Callable[[str, random.Random], Order]], ...] = (
     (15, lambda name, dice: Jobs(name, "unique", key=dice.randrange(LOCK_KEYS))),
     (8, lambda name, dice: Jobs(name, "locked", dice.randint(1, 5), key=dice.randrange(LOCK_KEYS))),
     (3, lambda name, dice: Jobs(name, "retried", dice.randint(1, 3))),
+    (2, lambda name, dice: Jobs(name, "overrunning")),
+    (0.5, lambda name, dice: Jobs(name, "stuck")),
     (1, lambda name, dice: Jobs(name, "failing")),
     (8, _batch),
     (8, _chain),

@@ -31,7 +31,7 @@ def play(phase: Phase, seed: int, folder: Path) -> History:
     with ExitStack() as running:
         running.callback(_kill_descendants)
         topology = phase.topology(folder, running)
-        workers = [running.enter_context(Worker(f"worker-{n}", topology, folder)) for n in range(WORKERS)]
+        workers = [running.enter_context(Worker(name, topology, folder)) for name in WORKERS]
         rate = phase.jobs_per_second / len(STYLES)
         producers = [running.enter_context(Producer(style, seed, rate, topology, folder)) for style in STYLES]
         stage = Stage(topology, workers, producers)

@@ -15,8 +15,9 @@ class Keyspace:
         return sorted(key.decode().removeprefix(self.prefix) for key in self.client.scan_iter(self.key("*")))
 
     def lasting(self):
-        """The keys that would never go by themselves, but for the format's."""
-        return [name for name in self.names() if name != "format" and self.client.pttl(self.key(name)) == -1]
+        """The keys that would never go by themselves, but for two of a fixed size."""
+        names = (name for name in self.names() if name not in ("format", "signals"))
+        return [name for name in names if self.client.pttl(self.key(name)) == -1]
 
     def prune_queues(self, store):
         """Does now what would be done to the empty queues within a minute."""

@@ -84,6 +84,8 @@ ACCEPTED = [
     named(batch(), name=None, generateName="import-", annotations={"Example.com/a": "any text"}),
 ]
 REFUSED = [
+    queue(processes=9),
+    queue(recycle={"aboveMemory": "0Gi"}),
     queue(num_workers=2),
     queue(numWorkers="3"),
     queue(numWorkers=1.5),

@@ -61,3 +61,8 @@ def pass_gate(gate: str, first: int = 1, last: int = 1, seconds: float = 0):
     time.sleep(seconds)
     await_gate(gate)
     note(f"{gate}.ended", job=first)
+
+
+@app.job(timeout=1)
+def hang():
+    time.sleep(3600)

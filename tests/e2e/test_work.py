@@ -101,6 +101,28 @@ def test_a_command_gets_its_argv_unchanged_with_no_application(drills):
     drills("delete", "queue/commands")
 
 
+def test_a_long_job_runs_once_beside_stuck_ones_and_the_pool_stays_ready(drills):
+    drills.apply(drill_queue("stuck", processes=2, recycle={"aboveMemory": "1Gi"}))
+    wait_for(drills, "queue/stuck", "Ready")
+    ready_since = drills.get("queue/stuck")["status"]["conditions"]
+    long_jobs = {"job": "pass_gate", "args": {"gate": "stuck"}, "range": {"first": 1, "last": 2, "size": 1}}
+    drills.apply(batch("long", long_jobs, queue="stuck"))
+    eventually(lambda: len(journal(drills, "stuck.started")) == 2, "a long job in each process")
+
+    for number in range(3):
+        drills.apply(batch(f"hang-{number}", {"job": "hang"}, queue="stuck"))
+        drills.apply(batch(f"quick-{number}", record("quick", "ran"), queue="stuck"))
+        wait_for(drills, f"batch/quick-{number}", "Complete")
+    eventually(lambda: "Replacing" in drills("logs", "deployment/stuck-workers"), "a stuck job")
+    assert drills.get("queue/stuck")["status"]["conditions"] == ready_since
+    in_worker(drills, "stuck", "touch", "/data/stuck")
+
+    wait_for(drills, "batch/long", "Complete")
+    assert len(journal(drills, "stuck.started")) == 2
+    assert wait_for(drills, "batch/hang-2", "Failed")["status"]["failures"][0]["reason"] == "Timeout"
+    drills("delete", "queue/stuck")
+
+
 def test_a_queue_with_a_database_says_what_it_lacks_and_then_runs_committed_rows(drills):
     drills.apply(drill_queue("relay", database={"secretName": "shop-db"}))
     drills.apply(batch("without-table", record("without-table", "ran"), queue="relay"))

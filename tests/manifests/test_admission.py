@@ -30,6 +30,11 @@ def kubectl(api_server):
     ("manifest", "complaint"),
     [
         (queue(numWorkers=-1), "spec.numWorkers"),
+        (queue(processes=0), "spec.processes"),
+        (queue(processes=9), "spec.processes: Invalid value: must not be more than concurrency"),
+        (queue(recycle={"afterJobs": 0}), "spec.recycle.afterJobs"),
+        (queue(recycle={"aboveMemory": "2GB"}), "spec.recycle.aboveMemory: Invalid value: must be a size"),
+        (batch("b", {"job": "a", "timeoutSeconds": 0}), "spec.jobs[0].timeoutSeconds"),
         (queue(numWorker=2), 'unknown field "spec.numWorker"'),
         (queue(app="shop.jobs"), "spec.app"),
         (queue(queues=["a b"]), "spec.queues[0]"),

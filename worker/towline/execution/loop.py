@@ -5,7 +5,9 @@ import concurrent.futures
 import contextlib
 import threading
 import time
+import traceback
 from collections.abc import Awaitable
+from types import FrameType
 from typing import TypeVar
 
 from towline.execution import forks
@@ -66,3 +68,9 @@ def run_on(loop: asyncio.AbstractEventLoop, work: Awaitable[T]) -> T:
         future.cancel()
         while running.locked() and loop.is_running():
             time.sleep(UNWIND_INTERVAL)
+
+
+def awaited_from(innermost: FrameType | None) -> object:
+    """What a thread waits for in `run_on`, if it does."""
+    frames = traceback.walk_stack(innermost) if innermost else ()
+    return next((frame.f_locals["work"] for frame, _ in frames if frame.f_code is run_on.__code__), None)

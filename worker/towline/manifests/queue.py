@@ -144,7 +144,7 @@ class QueueSpec(Model):
             "must be 1 or more with database: only workers read the table, so no row could wake the pool",
         ),
         Rule(
-            "self.processes <= self.concurrency",
+            "!has(self.processes) || self.processes <= self.concurrency",
             lambda it: it.processes <= it.concurrency,
             ".processes",
             "must not be more than concurrency, which the processes share: raise concurrency too",

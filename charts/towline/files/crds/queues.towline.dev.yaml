@@ -181,7 +181,7 @@ spec:
               rule: '!has(self.database) || !has(self.autoscale) || self.autoscale.minWorkers > 0'
             - fieldPath: .processes
               message: 'must not be more than concurrency, which the processes share: raise concurrency too'
-              rule: self.processes <= self.concurrency
+              rule: '!has(self.processes) || self.processes <= self.concurrency'
             properties:
               app:
                 description: The towline.App that the workers load, as module:attribute; for example shop.jobs:app.

@@ -6,6 +6,7 @@ import signal
 import threading
 
 from towline.diagnostics import tracebacks
+from towline.execution.loop import awaited_from
 from towline.model.claims import Claim, Stack
 from towline.model.endings import TimedOut
 from towline.worker import trees
@@ -81,7 +82,8 @@ class Overrun:
             return tracebacks.stack_of_thread(frame_of(self._loop.thread))
         if self._task:
             return tracebacks.stack_of_coroutine(self._task.get_coro())
-        return tracebacks.stack_of_thread(frame_of(self._thread))
+        frame = frame_of(self._thread)
+        return tracebacks.stack_of_coroutine(awaited_from(frame)) or tracebacks.stack_of_thread(frame)
 
 
 def _raise_in(thread: threading.Thread) -> None:
