@@ -27,10 +27,14 @@ class Keyspace:
         run_sync(store.maintain())
 
     def pass_time(self, seconds):
-        """Brings maintenance tasks and the expiry of failures nearer."""
+        """Brings maintenance tasks and the expiry of failures and history nearer."""
         for name in self.names():
-            if name == "chores" or name.endswith(":failed"):
+            if name in ("chores", "histories") or (name.startswith("queue:") and name.endswith(":failures")):
                 self._shift(name, seconds)
+            elif name.startswith("history:"):
+                for index, item in enumerate(self.client.lrange(self.key(name), 0, -1)):
+                    time, rest = item.split(b" ", 1)
+                    self.client.lset(self.key(name), index, b"%d %b" % (int(time) - 1000 * seconds, rest))
 
     def delays(self, queue="default"):
         """Seconds until each delayed job is due."""
@@ -40,6 +44,13 @@ class Keyspace:
 
     def skip_delays(self, queue="default"):
         self._shift(f"queue:{queue}:delayed", 10**9)
+
+    def skip_rate_limits(self):
+        for name in self.names():
+            if name.startswith("admissions:"):
+                self.client.delete(self.key(name))
+            elif name.endswith(":timers"):
+                self._shift(name, 10**9)
 
     def _shift(self, name, seconds):
         for member in self.client.zrange(self.key(name), 0, -1):

@@ -17,7 +17,8 @@ from towline.errors import (
     RedisUnavailable,
     TowlineError,
 )
-from towline.model.endings import Fail, Release
+from towline.model.backoff import Exponential
+from towline.model.endings import Fail, Release, Retry
 from towline.model.plans import Batch, Call, Chain, Plan, Range
 from towline.model.records import FailedJob, Failure, GroupStatus, Receipt
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from towline.app import App
     from towline.client.groups import BatchHandle, ChainHandle
     from towline.client.job import Job
+    from towline.define.debounce import Debounce
     from towline.execution.context import RunningJob, current
 
 __all__ = [
@@ -35,6 +37,8 @@ __all__ = [
     "Call",
     "Chain",
     "ChainHandle",
+    "Debounce",
+    "Exponential",
     "Fail",
     "FailedJob",
     "Failure",
@@ -54,6 +58,7 @@ __all__ = [
     "RedisRefused",
     "RedisUnavailable",
     "Release",
+    "Retry",
     "RunningJob",
     "TowlineError",
     "current",
@@ -67,6 +72,7 @@ _LAZY = {
     "BatchHandle": "client.groups",
     "ChainHandle": "client.groups",
     "Job": "client.job",
+    "Debounce": "define.debounce",
 }
 
 if not TYPE_CHECKING:  # or a type checker would accept any name

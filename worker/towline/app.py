@@ -2,20 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import Any, ParamSpec, TypeVar, overload
+from typing import Any, ParamSpec, TypeVar, Unpack, overload
 
 from towline.admin.failed import FailedJobs
 from towline.client.connection import Client
 from towline.client.groups import BatchHandle, ChainHandle
 from towline.client.job import Job
-from towline.define.registry import Definition, FailureHook, Hook, Middleware, Registry
-from towline.define.templates import Key
-from towline.define.unique import UniqueUntil
+from towline.define.registry import Definition, FailureHook, Hook, Middleware, Options, Registry
 from towline.execution.drain import Drainer
 from towline.model import units
-from towline.model.plans import DEFAULT_QUEUE, Batch, Call, Chain, Plan
+from towline.model.plans import Batch, Call, Chain, Plan
 from towline.model.records import QueueStatus, Receipt, from_milliseconds
-from towline.model.units import Duration
 from towline.outbox import Outbox
 from towline.store import Store, run_sync
 
@@ -51,55 +48,18 @@ class App:
     @overload
     def job(self, function: Callable[P, R], /) -> Job[P, R]: ...
     @overload
-    def job(
-        self,
-        /,
-        *,
-        name: str | None = ...,
-        queue: str = ...,
-        tries: int = ...,
-        backoff: Duration | Sequence[Duration] = ...,
-        timeout: Duration = ...,
-        retry_for: Duration | None = ...,
-        unique: Key | bool = ...,
-        unique_for: Duration | None = ...,
-        unique_until: UniqueUntil = ...,
-        middleware: Sequence[Middleware] = ...,
-    ) -> Callable[[Callable[P, R]], Job[P, R]]: ...
-    def job(
-        self,
-        function: Callable[..., Any] | None = None,
-        /,
-        *,
-        name: str | None = None,
-        queue: str = DEFAULT_QUEUE,
-        tries: int = 1,
-        backoff: Duration | Sequence[Duration] = 0,
-        timeout: Duration = 600,
-        retry_for: Duration | None = None,
-        unique: Key | bool = False,
-        unique_for: Duration | None = None,
-        unique_until: UniqueUntil = "finished",
-        middleware: Sequence[Middleware] = (),
-    ) -> Any:
+    def job(self, /, **options: Unpack[Options]) -> Callable[[Callable[P, R]], Job[P, R]]: ...
+    def job(self, function: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:
         """Makes a function a job. It may run more than once after a fault, so keep it idempotent."""
+        if unknown := options.keys() - Options.__annotations__.keys():
+            known = ", ".join(Options.__annotations__)
+            raise TypeError(f"@app.job has no option {min(unknown)!r}. It takes: {known}.")
+        options["middleware"] = (*self._middleware, *options.get("middleware", ()))
 
         def define(function: Callable[P, R]) -> Job[P, R]:
             if not callable(function):
                 raise TypeError(f"@app.job got {function!r}, not a function. Give options by name.")
-            definition = Definition(
-                function,
-                name=getattr(function, "__name__", type(function).__name__) if name is None else name,
-                queue=queue,
-                tries=tries,
-                backoff=backoff,
-                timeout=timeout,
-                retry_for=retry_for,
-                unique=unique,
-                unique_for=unique_for,
-                unique_until=unique_until,
-                middleware=(*self._middleware, *middleware),
-            )
+            definition = Definition(function, **options)
             self.registry.add(definition)
             return Job(definition, self.client)
 

@@ -46,7 +46,7 @@ class RedisRefused(RedisError):
 
 
 class RedisFull(RedisError):
-    """Redis is out of memory. Workers can still drain it."""
+    """Redis has no more memory for this namespace. Nothing was written, and workers can still drain it."""
 
 
 class FormatMismatch(RedisError):

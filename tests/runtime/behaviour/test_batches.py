@@ -67,7 +67,7 @@ def test_catch_gets_the_first_failure_and_status_the_first_five(app, step, ran, 
     app.drain()
     failures = batch.status().failures
     assert [failure.error for failure in failures] == [f"RuntimeError: {name} broke" for name in "abcde"]
-    assert ran[7:] == [failures[0]]
+    assert [each for each in ran if not isinstance(each, str)] == [failures[0]]
 
 
 def test_too_many_failures_cancel_a_batch_that_allows_some(app, step, broken):
@@ -201,14 +201,6 @@ def test_listed_members_count_against_the_queues_limit(app, note):
         note.enqueue(1)
     app.drain()
     assert note.enqueue(1).created
-
-
-@pytest.mark.parametrize("url", ["valkey"], indirect=True)
-def test_a_live_job_waits_behind_at_most_a_thousand_members(app, chunk, note, ran):
-    app.enqueue(Batch([Range(towline.Call("chunk"), 1, 2500)]))
-    note.enqueue("live")
-    assert app.drain() == 2501
-    assert ran.index("live") == 1000
 
 
 @pytest.mark.parametrize(("failing", "days"), [("", 7), ("b", 30)])

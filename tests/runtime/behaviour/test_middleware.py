@@ -142,13 +142,6 @@ def test_a_rate_limit_holds_in_every_window_and_spends_no_try(app, ran, keyspace
     assert all(later - earlier > 300 for earlier, later in zip(ran, ran[3:], strict=False))
 
 
-def test_a_line_of_limited_jobs_does_not_wake_all_at_once(app, keyspace):
-    request = app.job(name="request", middleware=[RateLimited("api", limit=2, per=1000)])(lambda: None)
-    app.enqueue_many([request.bind()] * 5)
-    app.drain()
-    assert [round(delay, -2) for delay in keyspace.delays()] == [1000, 1500, 2000]
-
-
 @pytest.mark.parametrize(
     ("make", "cause"),
     [

@@ -26,8 +26,8 @@ class Worker:
         )
         return run_sync(self.store.fetches.fetch(request))
 
-    def take_lock(self, claim, name, unique=False):
-        return run_sync(self.store.locks.take(self.name, claim.id.decode(), name, unique=unique))
+    def take(self, claim, limit):
+        return run_sync(self.store.limits.take(self.name, claim.id.decode(), limit))
 
     def crash(self, running):
         run_sync(

@@ -1,5 +1,6 @@
 """What should be true of jobs and groups, kept as plainly as possible."""
 
+import dataclasses
 import itertools
 from collections import Counter
 from dataclasses import dataclass, field
@@ -11,7 +12,8 @@ from towline.model.plans import Route
 @dataclass(eq=False)
 class Job:
     parent: "Group | None"
-    state: str = "waiting"  # or claimed, succeeded, failed
+    state: str = "waiting"  # or claimed, succeeded, failed, duplicate
+    call: Call | None = None
 
     def jobs(self):
         return [self]
@@ -43,21 +45,30 @@ class Model:
 
     def build(self, shape, parent=None):
         """Returns the plan for a shape, and adds its twin to the model."""
-        kind, queue, *rest = shape
+        kind, options, *rest = shape
         if kind == "job":
-            return self._call("job", self._add(Job(parent)), queue)
+            number = self._add(Job(parent))
+            self.things[number].call = self._call("job", number, options)
+            return self.things[number].call
         if kind == "range":
             first, last = self._add(Job(parent)), self._add(Job(parent))
-            return Range(Call("job", route=Route(queue)), first, last)
+            return Range(dataclasses.replace(self._call("job", 0, options), arguments=b"{}"), first, last)
         shapes, parallelism, allow_failures = rest
         group = Group(parent, kind, *((1, False) if kind == "chain" else (parallelism, allow_failures)))
         number = self._add(group)
         members = [self.build(each, group) for each in shapes]
-        then, catch, last = (self._call(role, number, None) for role in ("then", "catch", "finally"))
+        then, catch, last = (self._call(role, number, {}) for role in ("then", "catch", "finally"))
+        shared = {"queue": options.get("queue"), "priority": options.get("priority"), "catch": catch}
         if kind == "chain":
-            return Chain(*members, queue=queue, catch=catch)
-        options = {"parallelism": parallelism, "allow_failures": allow_failures}
-        return Batch(members, queue=queue, then=then, catch=catch, finally_=last, **options)
+            return Chain(*members, **shared)
+        return Batch(
+            members,
+            then=then,
+            finally_=last,
+            parallelism=parallelism,
+            allow_failures=allow_failures,
+            **shared,
+        )
 
     def _add(self, thing):
         self.things[len(self.things)] = thing
@@ -65,5 +76,7 @@ class Model:
             thing.parent.members.append(thing)
         return len(self.things) - 1
 
-    def _call(self, job, number, queue):
-        return Call(job, b'{"first":%d}' % number, Route(queue))
+    def _call(self, job, number, options):
+        headers = dict(options)
+        route = Route(headers.pop("queue", None), priority=headers.pop("priority", None))
+        return Call(job, b'{"first":%d}' % number, route, headers=headers)

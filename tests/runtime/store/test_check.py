@@ -18,8 +18,10 @@ def batch(app, note):
     batch = app.enqueue(Batch(members, then=note.bind("then")))
     batch.worker = Worker(app, "a", retry_after=60)
     holder, waiter, delayed = batch.worker.fetch(3).claims
-    batch.worker.take_lock(holder, "lock")
-    batch.worker.fetch(outcomes=[(waiter, Outcome("parked", lock="lock")), (delayed, Outcome("delayed", 60))])
+    batch.worker.take(holder, "lock")
+    batch.worker.fetch(
+        outcomes=[(waiter, Outcome("parked", limit="lock")), (delayed, Outcome("delayed", 60))]
+    )
     return batch
 
 
@@ -55,9 +57,15 @@ def test_a_wrong_counter_is_found_and_repaired(app, batch, keyspace, kind, count
 
 
 def test_a_lost_ticket_is_issued_again(app, batch, keyspace):
-    keyspace.client.lpop(keyspace.key("queue:default:ready"))
+    keyspace.client.zpopmin(keyspace.key("queue:default:next"))
     assert len(findings(app, repair=True)) == 2
     assert finish(app, batch, keyspace).complete
+
+
+def test_a_place_that_no_claim_holds_is_freed(app, batch, keyspace):
+    keyspace.client.hset(keyspace.key("limits"), "pool", '{"held": 2}')
+    assert findings(app, repair=True) == [("limit", "pool", "held", 2, 0)]
+    assert findings(app) == []
 
 
 def test_a_lost_claim_frees_its_lock_and_counts_as_skipped(app, batch, keyspace):

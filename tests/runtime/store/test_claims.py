@@ -22,8 +22,8 @@ def test_a_repeated_fetch_gets_the_same_claims(app, ids):
 
 
 def test_a_silent_workers_jobs_go_to_the_head_and_its_results_change_nothing(app):
-    batch = app.enqueue(Batch([Call("any")] * 2))
-    app.enqueue(Call("later"))
+    batch = app.enqueue(Batch([Call("any")]))
+    app.enqueue_many([Call("any"), Call("later")])
     silent, alive = Worker(app, "silent"), Worker(app, "alive")
     claims = silent.fetch(2).claims
     wait_until(lambda: alive.beat() and app.pending_count() == 3, "the reaping")
@@ -32,7 +32,7 @@ def test_a_silent_workers_jobs_go_to_the_head_and_its_results_change_nothing(app
     assert not silent.beat()
     assert batch.status().succeeded == 0
     back = alive.fetch(2).claims
-    assert [(claim.id, claim.headers) for claim in back] == [(claim.id, {"crashes": 1}) for claim in claims]
+    assert {claim.id: claim.headers["crashes"] for claim in back} == {claim.id: 1 for claim in claims}
 
 
 def test_a_worker_cannot_settle_anothers_claim(app):
@@ -79,17 +79,17 @@ def test_jobs_that_need_the_same_two_locks_do_not_pass_them_crosswise_for_ever(a
     app.enqueue_many([Call("any")] * 6)
     worker = Worker(app, "a", retry_after=60)
     first, second, *rest = worker.fetch(6).claims
-    assert worker.take_lock(first, "outer")
-    assert worker.take_lock(second, "inner")
-    parked = [Outcome("parked", lock=lock) for lock in ["outer", "inner"] * 2]
+    assert worker.take(first, "outer")
+    assert worker.take(second, "inner")
+    parked = [Outcome("parked", limit=lock) for lock in ["outer", "inner"] * 2]
     worker.fetch(outcomes=list(zip(rest, parked, strict=True)))
     claims, done = worker.fetch(2, [first, second]).claims, 0
     for _ in range(20):
         outcomes = {}
         for lock in ("outer", "inner"):
             for claim in claims:
-                if claim not in outcomes and not worker.take_lock(claim, lock):
-                    outcomes[claim] = Outcome("parked", lock=lock)
+                if claim not in outcomes and not worker.take(claim, lock):
+                    outcomes[claim] = Outcome("parked", limit=lock)
         finished = [claim for claim in claims if claim not in outcomes]
         done += len(finished)
         claims = worker.fetch(2, finished, list(outcomes.items())).claims

@@ -24,10 +24,10 @@ def test_unknown_headers_stay_through_every_change(app):
     batch = app.enqueue(Batch([Call("any", headers=NEWER)]))
     worker = Worker(app, "a", retry_after=60)
     (claim,) = worker.fetch(1).claims
-    assert worker.take_lock(claim, "lock")
+    assert worker.take(claim, "lock")
     (claim,) = worker.fetch(1, outcomes=[(claim, Outcome("delayed", headers={"tries": 1}))]).claims
 
-    assert claim.headers == NEWER | {"tries": 1}
+    assert claim.headers == NEWER | {"tries": 1, "limits": "lock"}
     worker.fetch(succeeded=[claim])
     assert batch.status().complete
 

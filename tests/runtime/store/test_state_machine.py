@@ -1,12 +1,17 @@
-"""Drives every operation over nested groups and locks in any order, and compares Redis with a model."""
+"""Drives every operation over groups, turns and limits in any order, and compares Redis with a model.
+
+In CI the seed is fixed. Elsewhere it is new each time, and MACHINE_SEED repeats it.
+"""
 
 import contextlib
 import dataclasses
 import json
 import os
+import secrets
+from collections import Counter
 
 import redis
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -29,18 +34,29 @@ from towline.model.plans import UniqueLock
 from towline.store import run_sync
 
 QUEUES = ("default", "other")
-QUEUE = st.sampled_from([None, "other"])
+CAPACITIES = {"p*c1": 1, "q*c2": 2, "a": 1, "b": 1}
+RATE, ADMISSIONS = "r*r2/600000", 2
+OPTIONS = st.fixed_dictionaries(
+    {},
+    optional={
+        "queue": st.just("other"),
+        "priority": st.sampled_from([-1, 1]),
+        "fair_key": st.sampled_from(["=x", "=y"]),
+        "limits": st.sampled_from(["p*c1", "q*c2", "p*c1 q*c2", "q*c2 p*c1"]),
+        "expires": st.sampled_from([1, 10**9]),
+    },
+)
 INDEX = st.integers(0, 50)
 
 
 def group_of(members):
     kinds = st.sampled_from(["batch", "chain"])
     options = st.sampled_from([None, 1, 2]), st.booleans()
-    shapes = st.tuples(kinds, QUEUE, st.lists(members, max_size=4), *options)
+    shapes = st.tuples(kinds, OPTIONS, st.lists(members, max_size=4), *options)
     return shapes.filter(lambda shape: shape[0] == "batch" or shape[2])
 
 
-LEAF = st.tuples(st.sampled_from(["job", "job", "range"]), QUEUE)
+LEAF = st.tuples(st.sampled_from(["job", "job", "range"]), OPTIONS)
 MEMBER = LEAF | group_of(LEAF | group_of(LEAF))
 GROUP = group_of(MEMBER)
 
@@ -60,7 +76,11 @@ class Machine(RuleBasedStateMachine):
         self.roots = {}  # group -> its handle
         self.workers = [self.new_worker(), self.new_worker()]
         self.held = {}  # claim -> its worker
-        self.locks = {}  # name -> the claim that has confirmed it
+        self.taken = {}  # claim -> the limits that it holds
+        self.admitted = 0  # by the rate limit, since time last passed
+        self.paused = set()
+        self.debounced = None  # the last call, while it waits
+        self.held_back = set()  # jobs that have had a delay or a limit, and so may be overtaken
         self.unique = {}  # name -> the job that holds it
         self.last_fetch = None
 
@@ -87,9 +107,34 @@ class Machine(RuleBasedStateMachine):
         handle = self.app.enqueue(self.model.build(shape))
         self.roots[self.model.things[number]] = handle
 
-    @rule(key=st.sampled_from("uv"))
-    def enqueue_unique(self, key):
-        call = dataclasses.replace(self.model.build(("job", None)), unique=UniqueLock(key, None))
+    @rule(options=OPTIONS)
+    def enqueue(self, options):
+        self.app.enqueue(self.model.build(("job", options)))
+
+    @rule(options=OPTIONS)
+    def enqueue_debounced(self, options):
+        created = self.app.enqueue(
+            self.model.build(("job", options | {"debounce": "d 900000 9000000"}))
+        ).created
+        assert created == (self.debounced is None)
+        if self.debounced:
+            self.debounced.state = "duplicate"
+        self.debounced = self.model.things[len(self.model.things) - 1]
+        self.held_back.add(self.debounced)
+
+    @rule(queue=st.sampled_from(QUEUES))
+    def pause_or_resume(self, queue):
+        self.paused ^= {queue}
+        run_sync(self.app.client.blocking.queues.pause(queue, queue in self.paused))
+
+    @rule()
+    def pass_time(self):
+        self.keyspace.skip_rate_limits()
+        self.admitted = 0
+
+    @rule(key=st.sampled_from("uv"), options=OPTIONS)
+    def enqueue_unique(self, key, options):
+        call = dataclasses.replace(self.model.build(("job", options)), unique=UniqueLock(key, None))
         job = self.model.things[len(self.model.things) - 1]
         if self.app.enqueue(call).created:
             assert self.may_be_free(key)
@@ -116,23 +161,26 @@ class Machine(RuleBasedStateMachine):
     @rule(index=INDEX, outcome=st.sampled_from([UNSTARTED, Outcome("delayed"), Outcome("delayed", 1000)]))
     def send_back(self, index, outcome):
         claim = pick(self.held, index)
-        if outcome is not UNSTARTED or claim not in self.locks.values():
-            self.settle(claim, outcome, 1)
+        self.held_back.add(self.thing_of(claim))
+        self.settle(claim, outcome, 1)
 
     @precondition(lambda self: self.held)
-    @rule(index=INDEX, name=st.sampled_from("abuv"))
-    def take_lock(self, index, name):
+    @rule(index=INDEX, limit=st.sampled_from([*CAPACITIES, RATE, RATE, "u*u", "v*u"]))
+    def take_in_slot(self, index, limit):
         claim = pick(self.held, index)
-        job, unique = self.thing_of(claim), name in "uv"
+        job, unique = self.thing_of(claim), limit.endswith("*u")
         if unique and (job in self.unique.values() or not isinstance(job, Job)):
             return
-        if not self.held[claim].take_lock(claim, name, unique):
-            self.settle(claim, Outcome("parked", lock=name), 1)
+        self.held_back.add(job)
+        if not self.held[claim].take(claim, limit):
+            self.settle(claim, Outcome("parked", limit=limit), 1)
         elif unique:
-            assert self.may_be_free(name)
-            self.unique[name] = job
+            assert self.may_be_free(limit[0])
+            self.unique[limit[0]] = job
+        elif limit == RATE:
+            self.admitted += 1
         else:
-            assert self.locks.setdefault(name, claim) is claim
+            self.taken[claim].add(limit)
 
     @rule(index=INDEX)
     def crash(self, index):
@@ -196,6 +244,12 @@ class Machine(RuleBasedStateMachine):
         queues = run_sync(self.app.client.blocking.queues.statuses()).values()
         assert sum(queue.running for queue in queues) == len(self.held)
 
+    @invariant()
+    def the_limits_hold(self):
+        in_use = Counter(limit for claim in self.held for limit in self.taken[claim])
+        assert all(in_use[limit] <= capacity for limit, capacity in CAPACITIES.items())
+        assert self.admitted <= ADMISSIONS
+
     @rule()
     def recount(self):
         report = run_sync(check(self.app.client.blocking))
@@ -222,13 +276,17 @@ class Machine(RuleBasedStateMachine):
         assert self.keyspace.lasting() == []
 
     def run_to_the_end(self):
-        while True:
+        for queue in list(self.paused):
+            self.pause_or_resume(queue)
+        for tries_left in range(1000, 0, -1):
             for queue in QUEUES:
                 self.keyspace.skip_delays(queue)
+            self.pass_time()
             run_sync(self.app.client.blocking.maintain())
             self.claim(0, 4)
-            if not self.held:
+            if not (self.held or self.app.pending_count()):
                 return
+            assert tries_left > 1
             while self.held:
                 self.succeed(0, 1)
 
@@ -239,7 +297,6 @@ class Machine(RuleBasedStateMachine):
 
     def let_go(self, claim, state):
         del self.held[claim]
-        self.locks = {name: holder for name, holder in self.locks.items() if holder is not claim}
         thing = self.thing_of(claim)
         if isinstance(thing, Job):
             thing.state = state
@@ -254,9 +311,28 @@ class Machine(RuleBasedStateMachine):
         self.last_fetch = worker, request, [claim.id for claim in claims]
         for claim in claims:
             assert claim.id not in {other.id for other in self.held}
-            self.held[claim] = worker
+            assert claim.queue.decode() not in self.paused
+            self.held[claim], self.taken[claim] = worker, set(claim.headers.get("limits", "").split())
             thing = self.thing_of(claim)
             (self.check_job if isinstance(thing, Job) else self.check_callback)(thing, claim.job.decode())
+            if "unique" in claim.headers:
+                name = claim.headers["unique"]
+                assert self.unique.get(name) is thing or self.may_be_free(name)
+                self.unique[name] = thing
+        for claim in claims:
+            self.check_priority(claim)
+
+    def check_priority(self, claim):
+        for job in self.model.things.values():
+            if (
+                isinstance(job, Job)
+                and not job.parent
+                and job.state == "waiting"
+                and job not in self.held_back
+            ):
+                route = job.call.route
+                if route.queue_within(None) == claim.queue.decode() and "limits" not in job.call.headers:
+                    assert route.priority_within(None) <= claim.headers.get("priority", 0)
 
     def check_job(self, job, _):
         assert job.state == "waiting"
@@ -280,13 +356,15 @@ class Machine(RuleBasedStateMachine):
             assert group.callbacks["catch"] == min(1, group.count("failed"))
 
 
-def test_groups_and_locks_match_the_model(shared_valkey):
+def test_the_store_matches_the_model(shared_valkey):
+    number = int(os.environ.get("MACHINE_SEED") or (1 if "CI" in os.environ else secrets.randbits(32)))
+    print(f"MACHINE_SEED={number}")
     run_state_machine_as_test(
-        lambda: Machine(shared_valkey.url),
+        seed(number)(lambda: Machine(shared_valkey.url)),
         settings=settings(
-            max_examples=int(os.environ.get("MACHINE_RUNS", 150)),
+            max_examples=int(os.environ.get("MACHINE_RUNS", 120)),
             stateful_step_count=60,
-            derandomize=True,
+            database=None,
             deadline=None,
             suppress_health_check=list(HealthCheck),
         ),

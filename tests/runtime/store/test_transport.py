@@ -12,6 +12,7 @@ import towline
 from dev.proxy import Proxy
 from dev.servers import Valkey
 from towline import Batch, Call
+from towline.model.plans import Route
 from towline.store import run_sync
 from towline.store.linker import link
 
@@ -184,12 +185,14 @@ async def test_concurrent_tasks_share_a_call_and_each_gets_its_own_answer(tenant
     app = towline.App(tenant_url, namespace, max_pending=300)
     unique = app.job(name="unique", unique=True)(lambda key: None)
 
+    # So that the first task is not overtaken while it loads the script.
+    await app.aenqueue(towline.Call("any", route=Route("other")))
     results = await asyncio.gather(*(unique.aenqueue(n // 2) for n in range(700)), return_exceptions=True)
 
     assert [each.created for each in results[:600]] == [True, False] * 300
     assert [each.id for each in results[:600:2]] == [each.id for each in results[1:600:2]]
     assert all(isinstance(each, towline.QueueFull) for each in results[600:])
-    assert (await app.apending_count(), script_calls(keyspace) < 5) == (300, True)
+    assert (await app.apending_count("default"), script_calls(keyspace) < 6) == (300, True)
 
 
 async def test_a_cancelled_task_costs_the_others_in_its_call_nothing(app, note, ran):

@@ -60,7 +60,7 @@ def test_a_stuck_job_keeps_its_lock_until_its_process_is_dead_while_the_pod_goes
         return events.named("quick")[-1]["pid"] == new
 
     wait_until(quick_job_runs_in_the_successor, "the handover")
-    assert (len(events.named("start hang")), run_sync(app.client.blocking.locks.held())[0]) == (1, 1)
+    assert (len(events.named("start hang")), run_sync(app.client.blocking.limits.locks())[0]) == (1, 1)
     events.open_gate("long")
     again = events.expect("start hang", 2)
 

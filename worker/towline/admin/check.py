@@ -5,13 +5,14 @@ find it and its queue or group has not been written between them.
 """
 
 import functools
-import operator
+import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from towline.admin.contents import Contents, read_contents
+from towline.model.parts import parts
 from towline.store import Store
 from towline.store.checks import Document, Subject
 
@@ -43,6 +44,10 @@ async def check(store: Store, *, repair: bool = False) -> Report:
     report = Report(
         [Finding("queue", name, "claimed", **each) for name, each in sorted(claims["wrong"].items())]
     )
+    held = [name for name, state in (await store.checks.index("limits")).items() if json.loads(state)["held"]]
+    places = [await store.checks.recount_places(part, repair=repair) for part in list(parts(held)) or [[]]]
+    for reply in places:
+        report.findings += (Finding("limit", name, "held", **each) for name, each in reply["wrong"].items())
     believed, doubtful = set[Finding](), set[Finding]()
     for _ in range(MOST_COUNTS):
         found = set(_differences(await read_contents(store)))
@@ -50,9 +55,8 @@ async def check(store: Store, *, repair: bool = False) -> Report:
         if not doubtful:
             break
     report.findings += sorted(believed)
-    report.busy = sorted({f"{each.kind} {each.name}" for each in doubtful}) + ["claims"] * (
-        "too_many" in claims
-    )
+    report.busy = sorted({f"{each.kind} {each.name}" for each in doubtful})
+    report.busy += ["claims"] * any("too_many" in reply for reply in (claims, *places))
     report.repaired = repair and await _repair(store, believed)
     if report.is_sound and not report.busy:
         await store.checks.forget_script_failure()
@@ -72,7 +76,7 @@ async def _repair(store: Store, findings: set[Finding]) -> bool:
 
 
 def _differences(found: Contents) -> Iterator[Finding]:
-    members, reserved = Counter[str](), Counter[str]()
+    members, stalled, reserved = Counter[str](), Counter[str](), Counter[str]()
     children: dict[str, list[Document]] = {}
     for group in sorted(found.groups.values(), key=lambda each: -each.get("depth", 1)):
         reserved.update(group.get("reserved", {}))
@@ -81,16 +85,14 @@ def _differences(found: Contents) -> Iterator[Finding]:
         counted = _group_counters(group, children.get(group["id"], []), found)
         yield from _compare("group", group["id"], group, counted)
         children.setdefault(group.get("parent", ""), []).append(group | counted)
-        if _is_open(group):
-            members.update({queue: found.in_lanes[group["id"], queue] for queue in group["lanes"]})
+        for name, lane in group["lanes"].items() if _is_open(group) else ():
+            (stalled if "stalled" in lane else members)[_queue_of(name)] += found.in_lanes[group["id"], name]
     for name, queue in found.queues.items():
-        counted = {"members": members[name], "reserved": reserved[name], "parked": found.parked[name]}
-        yield from _compare(
-            "queue",
-            name,
-            queue,
-            counted | ({} if name in found.shifted else {"tickets": found.tickets[name]}),
-        )
+        counted = {"members": members[name], "stalled": stalled[name], "reserved": reserved[name]}
+        counted |= {"parked": found.parked[name], "open_lines": found.open_lines[name]}
+        if name not in found.shifted:
+            counted["tickets"] = found.tickets[name]
+        yield from _compare("queue", name, queue, counted)
     for name, holder in found.locks.items():
         if holder["job"] not in found.lock_holders and "expires" not in holder:
             yield Finding("lock", name, "holders", 1, 0, holder["since"])
@@ -102,14 +104,12 @@ def _group_counters(group: Document, children: list[Document], found: Contents) 
     counted = {"callbacks": len(found.callbacks.get(name, ()))}
     if group["state"] != "running":
         return counted
-    out, offered = (
-        len(found.members_out.get(name, ())),
-        sum(found.in_lanes[name, queue] for queue in group["lanes"]),
-    )
-    for queue in group["lanes"]:
-        counted[f"lanes {queue} waiting"] = found.in_lanes[name, queue]
-        if queue not in found.shifted:
-            counted[f"lanes {queue} ticketed"] = found.ticketed[name, queue, group["epoch"]]
+    out, offered = len(found.members_out.get(name, ())), 0
+    for lane in group["lanes"]:
+        counted[f"lanes {lane} waiting"] = found.in_lanes[name, lane]
+        offered += found.in_lanes[name, lane]
+        if (name, lane, group["epoch"]) not in found.ticketed:
+            counted[f"lanes {lane} ticketed"] = 0
     pending = out + sum(map(_pending, children)) + (offered + group["backlog"] if _is_open(group) else 0)
     # A member that is nowhere counts as skipped, so that its group finishes and is not taken for complete.
     skipped = group["skipped"] + _pending(group) - pending
@@ -126,9 +126,13 @@ def _group_counters(group: Document, children: list[Document], found: Contents) 
 
 def _compare(kind: Subject, name: str, document: Document, counted: dict[str, int]) -> Iterator[Finding]:
     for counter, value in counted.items():
-        stored: Any = functools.reduce(operator.getitem, counter.split(), document)
+        stored: Any = functools.reduce(lambda fields, step: fields.get(step, 0), counter.split(), document)
         if stored != value:
-            yield Finding(kind, name, counter, stored, value, document.get("revision", 0))
+            yield Finding(kind, name, counter, int(stored), value, document.get("revision", 0))
+
+
+def _queue_of(lane: str) -> str:
+    return lane.partition("^")[0]
 
 
 def _pending(group: Document) -> int:

@@ -18,9 +18,10 @@ class Contents:
     lock_holders: set[str] = field(default_factory=set)  # the ids of jobs whose entries name a lock
     parked: Counter[str] = field(default_factory=Counter)  # by queue
     tickets: Counter[str] = field(default_factory=Counter)  # by queue
-    ticketed: Counter[tuple[str, str, int]] = field(default_factory=Counter)  # by group, queue and epoch
+    ticketed: set[tuple[str, str, int]] = field(default_factory=set)  # each a group, a lane and an epoch
+    open_lines: Counter[str] = field(default_factory=Counter)  # by queue
     shifted: set[str] = field(default_factory=set)  # queues whose tickets may have been counted twice
-    in_lanes: Counter[tuple[str, str]] = field(default_factory=Counter)  # by group and queue
+    in_lanes: Counter[tuple[str, str]] = field(default_factory=Counter)  # by group and lane
     members_out: dict[str, set[bytes]] = field(
         default_factory=dict
     )  # by group: claimed, deferred or in an inbox
@@ -32,14 +33,13 @@ async def read_contents(store: Store) -> Contents:
     found, checks = Contents(), store.checks
     found.locks = {name: json.loads(holder) for name, holder in (await checks.index("locks")).items()}
     for name in found.locks:
-        waiters = {
-            entry.id: entry.queue.decode() async for entry in _jobs(store, found, "zset", "waiters", name)
-        }
-        found.parked.update(waiters.values())
+        waiters = {each.id: each.queue async for each in _jobs(store, found, "format1_waiters", name)}
+        found.parked.update(map(bytes.decode, waiters.values()))
     names, tasks = await checks.queue_names(), await _tasks(store)
     for queue in names:
         await _note_jobs(store, found, "zset", "delayed", queue)
-        await _note_jobs(store, found, "zset", "next", queue)
+        for line in {name.decode() async for name in _items(store, "zset", "lines", queue)}:
+            found.parked[queue] += len({each.id async for each in _jobs(store, found, "line", queue, line)})
         await _read_ready(store, found, queue)
     for instance in tasks.get("inbox", ()):
         await _note_jobs(store, found, "list", "inbox", instance)
@@ -66,10 +66,8 @@ async def _tasks(store: Store) -> dict[str, list[str]]:
     return subjects
 
 
-async def _jobs(
-    store: Store, found: Contents, kind: Kind, name: str, subject: str
-) -> AsyncIterator[wire.Entry]:
-    async for item in _items(store, kind, name, subject):
+async def _jobs(store: Store, found: Contents, name: str, *subjects: str) -> AsyncIterator[wire.Entry]:
+    async for item in _items(store, "zset", name, *subjects):
         if entry := _note(found, item):
             yield entry
 
@@ -80,11 +78,11 @@ async def _note_jobs(store: Store, found: Contents, kind: Kind, name: str, subje
 
 
 def _note(found: Contents, item: bytes) -> wire.Entry | None:
-    if item.count(b"\t") < 5:
+    if item.count(b"\t") < 5 or b"\t@\t" in item:
         return None
     entry = wire.Entry.parse(item + b"\t")
     headers = wire.read_headers(entry.headers)
-    if "locks" in headers or "unique" in headers:
+    if not headers.keys().isdisjoint(("limits", "unique", "locks")):  # the last is of format 1
         found.lock_holders.add(entry.id.decode(errors="replace"))
     if group := entry.group.decode(errors="replace"):
         (found.callbacks if "role" in headers else found.members_out).setdefault(group, set()).add(entry.id)
@@ -96,12 +94,22 @@ async def _read_ready(store: Store, found: Contents, queue: str) -> None:
         if page.shifted:
             found.shifted.add(queue)
         for item in page.items:
-            match item.split(b"\t"):
-                case [_, group, b"@", epoch, count] if epoch.isdigit() and count.isdigit():
-                    found.tickets[queue] += 1
-                    found.ticketed[group.decode(errors="replace"), queue, int(epoch)] += int(count)
-                case _:
-                    _note(found, item)
+            _note_item(found, queue, item)
+    for item in {item async for item in _items(store, "zset", "turns", queue)}:
+        _note_item(found, queue, item)
+
+
+def _note_item(found: Contents, queue: str, item: bytes) -> None:
+    match item.decode(errors="replace").split("\t"):
+        case [_, group, "@", epoch, number, *fair_key] if epoch.isdigit():
+            found.tickets[queue] += 1
+            lane = f"{queue}^{number}" if fair_key and number != "0" else queue
+            found.ticketed.add((group, lane, int(epoch)))
+        case [line] if line.startswith("@"):
+            found.tickets[queue] += 1
+            found.open_lines[queue] += 1
+        case _:
+            _note(found, item)
 
 
 async def _read_groups(store: Store, found: Contents, being_filled: list[str]) -> None:
@@ -120,9 +128,9 @@ async def _read_groups(store: Store, found: Contents, being_filled: list[str]) -
         )
     found.groups = {name: group for name, group in groups.items() if group["state"] != "finished"}
     for name, group in found.groups.items():
-        for queue in group["lanes"] if group["state"] == "running" else ():
-            async for item in _items(store, "list", "lane", name, queue):
-                found.in_lanes[name, queue] += _members_in(item)
+        for lane in group["lanes"] if group["state"] == "running" else ():
+            async for item in _items(store, "list", "lane", name, lane):
+                found.in_lanes[name, lane] += _members_in(item)
 
 
 def _members_in(item: bytes) -> int:

@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from towline.diagnostics import wording
+from towline.diagnostics import memory, wording
 from towline.model.owners import Owner
 from towline.model.records import (
+    BusyKey,
     GroupStatus,
     HeldClaim,
     HeldLock,
+    MemoryStatus,
     QueueStatus,
     ScheduleStatus,
     Trouble,
@@ -31,6 +33,8 @@ class Overview:
     running: list[tuple[HeldClaim, str]]  # each with its pod
     lock_count: int
     locks: list[HeldLock]
+    keys: list[BusyKey]
+    memory: MemoryStatus
     groups: list[GroupStatus]
     schedules: dict[str, ScheduleStatus]
     script_has_failed: bool
@@ -39,7 +43,8 @@ class Overview:
     def warnings(self) -> list[Trouble]:
         of_queues = (trouble for queue in self.queues for trouble in _queue_troubles(queue, self.workers))
         of_workers = (trouble for worker in self.workers for trouble in _worker_troubles(worker))
-        return [*of_queues, *of_workers, *([SCRIPT_FAILED] if self.script_has_failed else [])]
+        others = memory.trouble(self.memory), SCRIPT_FAILED if self.script_has_failed else None
+        return [*of_queues, *of_workers, *filter(None, others)]
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -52,6 +57,8 @@ class Overview:
             "running": [asdict(claim) | {"pod": pod} for claim, pod in self.running],
             "lock_count": self.lock_count,
             "locks": self.locks,
+            "keys": self.keys,
+            "memory": self.memory,
             "groups": [
                 asdict(each) | {"pending": each.pending, "progress": each.progress} for each in self.groups
             ],
@@ -64,18 +71,22 @@ async def take(store: Store, limit: int) -> Overview:
     busy = [worker for worker in workers if worker.claims][:MOST_WORKERS_READ]
     running = [(claim, each.info.pod) for each in busy for claim in await store.workers.running(each)]
     running.sort(key=lambda held: -(held[0].running_for or 0))
-    lock_count, locks = await store.locks.held()
+    lock_count, locks = await store.limits.locks()
     locks.sort(key=lambda lock: (-lock.waiters, -lock.held_for))
     owners = await store.schedules.owners()
     schedules = await store.schedules.statuses(sorted(owners, key=owners.__getitem__))
     by_name = {Owner.parse(owners[key]).name: schedule for key, schedule in schedules.items()}
+    queues = list((await known_queues(store, workers)).values())
+    keys = [key for each in queues if each.pending for key in await store.limits.busiest(each.name, limit)]
     return Overview(
         namespace=store.namespace,
-        queues=list((await known_queues(store, workers)).values()),
+        queues=queues,
         workers=sorted(workers, key=lambda worker: worker.info.pod),
         running=running[:limit],
         lock_count=lock_count,
         locks=locks[:limit],
+        keys=sorted(keys, key=lambda key: -key.waiting)[:limit],
+        memory=await store.memory.status(),
         groups=await store.groups.unfinished(limit),
         schedules=dict(sorted(by_name.items())),
         script_has_failed=await store.checks.script_has_failed(),

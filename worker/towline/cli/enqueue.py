@@ -81,10 +81,11 @@ def _as_defined(app: str, call: Call) -> Call:
     loaded = application.load(app)
     if not (definition := loaded.registry.jobs.get(call.job.encode())):
         raise NotFound(unknown_job(call.job, application.codecs_of(loaded)))
-    values = definition.codec.decode(call.arguments)
+    values, own = definition.codec.decode(call.arguments), definition.route
     return replace(
         call,
-        route=replace(call.route, fallback_queue=definition.queue),
+        route=replace(call.route, fallback_queue=own.fallback_queue, fallback_priority=own.fallback_priority),
+        headers=definition.options | definition.keyed_headers(values),
         unique=definition.unique.lock_for(values) if definition.unique else None,
     )
 

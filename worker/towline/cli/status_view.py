@@ -83,6 +83,9 @@ def _sections(seen: Overview) -> Iterator[str]:
         total=seen.lock_count,
     )
     yield _section(
+        "key queue waiting for", [(each.key, each.queue, each.waiting, each.waits_for) for each in seen.keys]
+    )
+    yield _section(
         "group id progress total pending failed age state", [_group_row(each) for each in seen.groups]
     )
     yield _section(

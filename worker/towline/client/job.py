@@ -10,7 +10,7 @@ from typing import Generic, ParamSpec, Self, TypeVar
 from towline.client.connection import Client
 from towline.define.registry import Definition
 from towline.model import units, wire
-from towline.model.plans import Call, Range, Route, call_options
+from towline.model.plans import Call, Range, call_options
 from towline.model.records import Receipt
 from towline.model.units import Duration
 from towline.store import run_sync
@@ -24,8 +24,8 @@ class Job(Generic[P, R_co]):
         functools.update_wrapper(self, definition.function)
         self.name = definition.name
         self._definition = definition
-        self._route = Route(fallback_queue=definition.queue)
-        self._options: wire.Headers = {}
+        self._route = definition.route
+        self._options = definition.options
         self._client = client
 
     def __repr__(self) -> str:
@@ -42,8 +42,9 @@ class Job(Generic[P, R_co]):
         arguments = job.codec.check(args, kwargs)
         lock = job.unique.lock_for(arguments) if job.unique else None
         encoded, hints = job.codec.encode(arguments)
-        headers = job.headers(self._options, hints) if hints or job.carriers or self._options else None
-        return Call(self.name, encoded, self._route, lock, headers)
+        if not (hints or job.has_headers or self._options):
+            return Call(self.name, encoded, self._route, lock)
+        return Call(self.name, encoded, self._route, lock, self._headers(job.keyed_headers(arguments), hints))
 
     def bind_range(self, first: int, last: int, size: int = 1, /, **kwargs: object) -> Range:
         """A batch's members for each `size` numbers, ends included. Each gets its own `first` and `last`."""
@@ -52,7 +53,9 @@ class Job(Generic[P, R_co]):
         encoded, hints = job.codec.encode(arguments)
         shared = json.loads(encoded)
         del shared["first"], shared["last"]
-        headers = job.headers(self._options, hints)
+        # Keys that differ from member to member are left to the workers.
+        keyed, other = (job.keyed_headers(arguments | {"first": end, "last": end}) for end in (first, last))
+        headers = self._headers(keyed if keyed == other else {}, hints)
         call = Call(self.name, wire.encode_arguments(self.name, shared), self._route, None, headers)
         return Range(call, first, last, size)
 
@@ -70,12 +73,24 @@ class Job(Generic[P, R_co]):
         queue: str | None = None,
         delay: Duration | None = None,
         at: datetime | None = None,
+        priority: int | None = None,
+        expires: Duration | None = None,
         timeout: Duration | None = None,
     ) -> Self:
         """The same job, with other options for the calls that are made from it."""
         route = self._route if queue is None else dataclasses.replace(self._route, queue=queue)
+        if priority is not None:
+            route = dataclasses.replace(route, priority=priority)
         if delay is not None or at is not None:
             route = dataclasses.replace(route, delay=units.seconds("delay", delay or 0), at=at)
+        if self._definition.debounce and (route.delay or route.at):
+            raise ValueError(
+                f"Job {self.name} is debounced, which decides when it runs. Leave out delay and at."
+            )
         routed = copy.copy(self)
-        routed._route, routed._options = route, self._options | call_options(timeout=timeout)
+        routed._route, routed._options = route, self._options | call_options(timeout=timeout, expires=expires)
         return routed
+
+    def _headers(self, keyed: wire.Headers, hints: str | None) -> wire.Headers | None:
+        headers = keyed | self._options | self._definition.carried_headers()
+        return headers | {"hints": hints} if hints else headers or None

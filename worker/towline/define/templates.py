@@ -67,7 +67,7 @@ def _check_template(field: str, template: str, codec: Codec) -> None:
         raise ValueError(f"{field}={template!r} is no template: {error}. Double a literal brace.") from None
     for placeholder in placeholders:
         name = re.split(r"[.\[]", placeholder)[0]
-        if name not in codec.parameters:
+        if name not in codec.parameters and not (codec.takes_any_name and name.isidentifier()):
             raise ValueError(
                 f"{field}={template!r} names {name!r}, which is no parameter of job {codec.job}. "
                 f"It takes: {codec.parameter_list}."

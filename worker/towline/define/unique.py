@@ -4,9 +4,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from towline.define import templates
 from towline.define.arguments import Codec
-from towline.model import units
-from towline.model.claims import Outcome
-from towline.model.endings import Ended
+from towline.define.gates import take_or_wait
+from towline.model import limits, units
 from towline.model.plans import UniqueLock
 from towline.model.units import Duration
 
@@ -34,13 +33,11 @@ class Uniqueness:
         """For a job of a manifest, a batch or a chain. A duplicate waits, so that "done" stays true."""
         if "unique" in job.claim.headers:
             return
-        name = self._name(job.arguments)
-        if not await job.store.locks.take(job.context.worker, job.id, name, unique=True, ttl=self._ttl):
-            raise Ended(Outcome("parked", lock=name))
+        await take_or_wait(job, limits.unique(self._name(job.arguments), self._ttl))
 
     async def free(self, job: "RunningJob") -> None:
         name = job.claim.headers.get("unique") or self._name(job.arguments)
-        await job.store.locks.free_unique(job.context.worker, job.id, name)
+        await job.store.limits.free_unique(job.context.worker, job.id, name)
 
     def _name(self, arguments: dict[str, Any]) -> str:
         return f"{self._scope}|{self._key_of(arguments)}"

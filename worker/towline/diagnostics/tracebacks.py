@@ -8,6 +8,7 @@ from typing import Any
 from towline.diagnostics.masking import mask_start
 from towline.model.claims import Stack
 from towline.model.endings import leaves
+from towline.model.records import Failure
 
 TRACEBACK_BYTES = 8192
 DEEPEST_STACK = 50
@@ -22,6 +23,11 @@ def printable(text: str | bytes, length: int) -> str:
     start = text[: 4 * length]
     data = start.encode(errors="backslashreplace") if isinstance(start, str) else start
     return mask_start(data.decode(errors="backslashreplace"), length)
+
+
+def failure_of(job_id: bytes, job: bytes, queue: bytes, arguments: bytes, **cause: Any) -> Failure:
+    """From the fields of an entry, which may hold any bytes."""
+    return Failure(job_id.decode(), printable(job, 200), queue.decode(), printable(arguments, 1000), **cause)
 
 
 def message(error: BaseException) -> str:

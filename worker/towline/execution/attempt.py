@@ -60,7 +60,7 @@ async def aattempt(
 
 def _begin(claim: Claim, job: Definition | None, context: WorkerContext) -> RunningJob | Outcome:
     """The outcome, if the job must not run."""
-    if (claim.headers or job is None) and (settled := _without_running(claim, job, context)):
+    if (claim.headers or job is None or job.options) and (settled := _without_running(claim, job, context)):
         return reporting.report(claim, settled)
     assert job
     try:
@@ -81,7 +81,8 @@ def _after_error(running: RunningJob, job: Definition, error: BaseException, sta
     if claim in context.timed_out:
         return HANDED_BACK  # the watchdog decides how it ends
     outcome = policy.after_error(claim, job, context.pod, error, time.monotonic() - started)
-    if "crashes" in claim.headers and (running.reached_body or not job.layers):
+    minds = "crashes" in claim.headers or "expires" in claim.headers or "expires" in job.options
+    if minds and (running.reached_body or not job.layers):
         outcome = dataclasses.replace(outcome, survived=True)
     return reporting.report(claim, outcome)
 

@@ -137,7 +137,9 @@ class Drain:
             else:
                 window.succeeded.append(claim.id)
                 window.quick_jobs += 1
-            ran += claim.job in self._jobs and not (outcome and (outcome.kind == "parked" or outcome.too_new))
+            ran += claim.job in self._jobs and not (
+                outcome and (outcome.kind in ("parked", "debounced") or outcome.too_new)
+            )
             if outcome and outcome.error and self._raise_errors:
                 fetcher.fetch(self._send, wanted=0)
                 raise outcome.error

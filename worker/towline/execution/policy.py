@@ -6,9 +6,11 @@ import time
 
 from towline.define.registry import Definition
 from towline.diagnostics import tracebacks
+from towline.diagnostics.logs import logger
 from towline.diagnostics.tracebacks import printable
+from towline.model import units
 from towline.model.claims import SOLO_CRASHES, Claim, Outcome, Stack
-from towline.model.endings import Ended, Fail, Release, leaves
+from towline.model.endings import Ended, Fail, Release, Retry, leaves
 from towline.model.records import Failure
 from towline.model.wire import FEATURE_LEVEL, Headers
 
@@ -16,7 +18,9 @@ LOST_CRASHES = SOLO_CRASHES + 2
 UNKNOWN_FOR = 600
 LONGEST_UNKNOWN_WAIT = 15
 
-_ERROR_LENGTH, _ARGUMENTS_LENGTH = 2000, 1000
+FALLBACK_BACKOFF = 1
+
+_ERROR_LENGTH = 2000
 
 
 def without_running(claim: Claim, job: Definition | None, pod: str) -> Outcome | None:
@@ -35,9 +39,21 @@ def without_running(claim: Claim, job: Definition | None, pod: str) -> Outcome |
         return _unknown(claim, pod)
     if cause == "Timeout":
         return _timed_out(claim, job, pod, json.loads(claim.headers.get("stack", "[]")))
-    if "locks" in claim.headers and not _headers_for_wait(claim, job, 0, 0):  # its wait had no known end
+    if "parked" in claim.headers and not _headers_for_wait(claim, job, 0, 0):  # its wait had no known end
         return _waited_too_long(claim, job, pod)
-    return None
+    return _expired(claim, job, pod) if "expires" in claim.headers or "expires" in job.options else None
+
+
+def _expired(claim: Claim, job: Definition, pod: str) -> Outcome | None:
+    expires = (job.options | claim.headers)["expires"]
+    if (
+        "begun" in claim.headers
+        or "tries" in claim.headers
+        or _redis_now(claim) - float(claim.since) <= expires
+    ):
+        return None
+    text = f"It had not started {expires / 1000:g} s after it was due, so it never ran."
+    return fail(claim, pod, "Expired", text)
 
 
 def garbled(claim: Claim, pod: str) -> Outcome:
@@ -57,7 +73,7 @@ def _timed_out(claim: Claim, job: Definition, pod: str, stack: Stack) -> Outcome
     timeout = job.timeout_of(claim)
     text = f"It ran for over {timeout:g} s and was stopped. Make it shorter, or raise its timeout."
     trace = tracebacks.of_stack(stack, text)
-    if retry := _another_try(claim, job, timeout, trace):
+    if issubclass(TimeoutError, job.retry_on) and (retry := _another_try(claim, job, timeout, trace)):
         return retry
     return dataclasses.replace(fail(claim, pod, "Timeout", text), traceback=trace, stack=stack)
 
@@ -75,19 +91,25 @@ def after_error(claim: Claim, job: Definition, pod: str, error: BaseException, r
     if isinstance(deciding, Ended):
         waits = deciding.outcome.kind in ("delayed", "parked")
         return _wait(claim, job, pod, deciding.outcome, ran_for) if waits else deciding.outcome
-    retry = _another_try(claim, job, ran_for, None, error)
+    is_final = any(
+        _weight(each) == 2 and not isinstance(each, (Retry, *job.retry_on)) for each in leaves(error)
+    )
+    delay = deciding.delay if isinstance(deciding, Retry) else None
+    retry = None if is_final else _another_try(claim, job, ran_for, None, error, delay)
+    if isinstance(deciding, Retry) and not retry:
+        error = deciding.__cause__ or deciding.__context__ or error  # that says why it asked
     return retry or fail(claim, pod, "Exception", tracebacks.summary(error), error)
 
 
 def fail(claim: Claim, pod: str, reason: str, text: str = "", error: BaseException | None = None) -> Outcome:
-    failure = Failure(
-        id=claim.id.decode(),
-        job=printable(claim.job, 200),
-        queue=claim.queue.decode(),
-        arguments=printable(claim.arguments, _ARGUMENTS_LENGTH),
+    failure = tracebacks.failure_of(
+        claim.id,
+        claim.job,
+        claim.queue,
+        claim.arguments,
         reason=reason,
         error=printable(text or ("" if error is None else tracebacks.message(error)), _ERROR_LENGTH),
-        attempts=claim.headers.get("tries", 0) + 1,
+        attempts=claim.headers.get("tries", 0) + (reason != "Expired"),
         pod=pod,
     )
     trace = None if error is None else tracebacks.of_error(error)
@@ -120,24 +142,42 @@ def _waited_too_long(claim: Claim, job: Definition, pod: str, cause: BaseExcepti
 
 
 def _another_try(
-    claim: Claim, job: Definition, ran_for: float, trace: str | None, error: BaseException | None = None
+    claim: Claim,
+    job: Definition,
+    ran_for: float,
+    trace: str | None,
+    error: BaseException | None = None,
+    delay: float | None = None,
 ) -> Outcome | None:
     """None if no try is left."""
     tries = claim.headers.get("tries", 0) + 1
-    wait = job.wait_after(tries)
-    if tries >= job.tries or not (headers := _headers_for_wait(claim, job, wait, ran_for)):
+    if tries >= job.tries:
+        return None
+    wait = _backoff(job, tries) if delay is None else delay
+    if not (headers := _headers_for_wait(claim, job, wait, ran_for)):
         return None
     trace = trace if error is None else tracebacks.of_error(error)
     return Outcome("delayed", wait, headers | {"tries": tries}, traceback=trace, error=error)
+
+
+def _backoff(job: Definition, attempt: int) -> float:
+    try:
+        return units.seconds("backoff", job.backoff(attempt))
+    except Exception as error:
+        logger.error("The backoff of %s failed, so it waits 1 s: %s", job.name, tracebacks.of_error(error))
+        return FALLBACK_BACKOFF
 
 
 def _headers_for_wait(claim: Claim, job: Definition, wait: float, ran_for: float) -> Headers | None:
     """None if the wait would end after `retry_for`, which counts from the start of the first attempt."""
     now = _redis_now(claim)
     tried_at = claim.headers.get("tried_at", now - round(ran_for * 1000))
-    if job.retry_for is not None and (now - tried_at) / 1000 + wait > job.retry_for:
-        return None
-    return {"tried_at": tried_at}
+    headers: Headers = {"tried_at": tried_at}
+    if job.retry_for is not None:
+        headers["deadline"] = tried_at + units.milliseconds(job.retry_for)
+        if now + wait * 1000 > headers["deadline"]:
+            return None
+    return job.options | headers if job.options.keys() - claim.headers.keys() else headers
 
 
 def _unknown(claim: Claim, pod: str) -> Outcome:

@@ -54,9 +54,9 @@ class Window:
         return min(int(self._recent), MOST_AHEAD) if self.adaptive else 0
 
     def add(self, claims: list[Claim]) -> None:
-        """Claims that were handed a lock come first from Redis. They go first here too, since others wait."""
-        if claims and "locks" in claims[0].headers:
-            urgent = list(itertools.takewhile(lambda claim: "locks" in claim.headers, claims))
+        """Claims from a line come first from Redis. They go first here too, since others wait."""
+        if claims and "parked" in claims[0].headers:
+            urgent = list(itertools.takewhile(lambda claim: "parked" in claim.headers, claims))
             self.waiting.extendleft(reversed(urgent))
             claims = claims[len(urgent) :]
         self.waiting.extend(claims)

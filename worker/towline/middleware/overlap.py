@@ -4,8 +4,9 @@ from typing import Literal
 
 from towline.define import templates
 from towline.define.arguments import Codec
-from towline.define.gates import Check, Gate
+from towline.define.gates import Check, Gate, holds, take_or_wait
 from towline.execution.context import RunningJob
+from towline.model import limits
 from towline.model.claims import Outcome
 from towline.model.endings import Ended
 
@@ -32,8 +33,12 @@ class WithoutOverlapping(Gate):
         scope = "overlap" if self._shared else templates.scope("overlap", codec.job)
 
         async def check(job: RunningJob) -> None:
-            name = f"{scope}|{key_of(job.arguments)}"
-            if not await job.store.locks.take(job.context.worker, job.id, name):
-                raise Ended(Outcome("parked", lock=name) if self._waits else Outcome("succeeded"))
+            lock = limits.lock(f"{scope}|{key_of(job.arguments)}", waits=self._waits)
+            if holds(job, lock):
+                return
+            if self._waits:
+                await take_or_wait(job, lock)
+            elif not await job.store.limits.take(job.context.worker, job.id, lock):
+                raise Ended(Outcome("succeeded"))
 
         return check

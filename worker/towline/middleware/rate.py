@@ -2,18 +2,16 @@
 
 from towline.define import templates
 from towline.define.arguments import Codec
-from towline.define.gates import Check, Gate
+from towline.define.gates import Check, Gate, take_or_wait
 from towline.execution.context import RunningJob
-from towline.model import units
-from towline.model.claims import Outcome
-from towline.model.endings import Ended
+from towline.model import limits, units
 from towline.model.units import Duration
 
 
 class RateLimited(Gate):
     """Never more than `limit` admissions in any `per` seconds, among all the jobs that use `key`.
 
-    The rest wait in Redis, each for a turn of its own, and spend no try.
+    The rest wait in line, and spend no try.
     """
 
     def __init__(self, key: templates.Key, limit: int, per: Duration) -> None:
@@ -27,9 +25,6 @@ class RateLimited(Gate):
         async def check(job: RunningJob) -> None:
             # Limits of one key but two lengths, such as a second's and a day's, each keep their own count.
             name = f"{key_of(job.arguments)}|{self._limit}/{self._per:g}"
-            turns = job.claim.headers.get("turns", "").split()
-            wait = await job.store.locks.throttle(name, self._limit, self._per, has_turn=name in turns)
-            if wait is not None:
-                raise Ended(Outcome("delayed", wait, {"turns": " ".join({*turns, name})}))
+            await take_or_wait(job, limits.rate(name, self._limit, self._per))
 
         return check

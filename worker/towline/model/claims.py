@@ -21,6 +21,7 @@ class Lineage(NamedTuple):
     chain: str | None = None
     chain_queue: str | None = None
     chain_depth: int = 0
+    chain_priority: int | None = None
 
 
 class Amendment(NamedTuple):
@@ -48,10 +49,10 @@ class Delivery:
 class Claim:
     """A parsed entry. The fields stay bytes, since most are never read."""
 
-    __slots__ = ("__weakref__", "arguments", "delivery", "group", "headers", "id", "job", "queue")
+    __slots__ = ("__weakref__", "arguments", "delivery", "group", "headers", "id", "job", "queue", "since")
 
     def __init__(self, entry: bytes, delivery: Delivery) -> None:
-        _, self.id, self.group, self.queue, headers, self.job, self.arguments = split(entry)
+        self.since, self.id, self.group, self.queue, headers, self.job, self.arguments = split(entry)
         self.headers = read_headers(headers) if headers else _NO_HEADERS
         self.delivery = delivery
 
@@ -85,12 +86,14 @@ class Claim:
 class Outcome:
     """How an attempt ended, where that is not plain success."""
 
-    kind: Literal["succeeded", "failed", "skipped", "delayed", "parked", "handed_back", "unstarted"]
+    kind: Literal[
+        "succeeded", "failed", "skipped", "delayed", "debounced", "parked", "handed_back", "unstarted"
+    ]
     delay: float = 0
     headers: Headers = field(default_factory=Headers)  # laid over the entry's
-    lock: str | None = None  # the one to wait for
+    limit: str | None = None  # the one to wait for
     too_new: bool = False  # it waits for a newer worker
-    survived: bool = False  # its body ran to an end, which clears its crashes
+    survived: bool = False  # its body ran to an end, which clears its crashes and its expiry
     amendment: Amendment | None = None
     failure: Failure | None = None
     traceback: str | None = None
@@ -99,5 +102,5 @@ class Outcome:
 
 
 HANDED_BACK = Outcome("handed_back")
-UNSTARTED = Outcome("unstarted")  # handed back before it began, so it keeps a lock that was passed to it
+UNSTARTED = Outcome("unstarted")  # handed back before it began, so it stays ahead of any line
 SKIPPED = Outcome("skipped")

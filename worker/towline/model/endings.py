@@ -31,6 +31,19 @@ class Release(Exception):
         super().__init__(self.delay)
 
 
+class Retry(Exception):
+    """Raise in a job to spend a try and run it again, after `delay` or else after its backoff."""
+
+    delay: float | None = None
+
+    def __init__(self, delay: Duration | None = None) -> None:
+        self.delay = None if delay is None else seconds("delay", delay)
+        super().__init__(self.delay)
+
+    def __str__(self) -> str:
+        return "The job asked for another try."
+
+
 class Fail(Exception):
     """Raise in a job to fail it for good, whatever tries it has left."""
 

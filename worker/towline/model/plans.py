@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from towline.model import units
+from towline.model import units, wire
 from towline.model.units import Duration
 from towline.model.wire import Headers
 
@@ -32,9 +32,12 @@ class Route:
     fallback_queue: str = DEFAULT_QUEUE  # the job's own
     delay: float = 0
     at: datetime | None = None
+    priority: int | None = None  # these two go as the queues do
+    fallback_priority: int = 0
 
     def __post_init__(self) -> None:
         units.key_name("queue", self.fallback_queue if self.queue is None else self.queue)
+        units.priority(self.fallback_priority if self.priority is None else self.priority)
         if self.at is None:
             return
         units.instant("at", self.at)
@@ -43,6 +46,11 @@ class Route:
 
     def queue_within(self, group_queue: str | None) -> str:
         return self.queue or group_queue or self.fallback_queue
+
+    def priority_within(self, group_priority: int | None) -> int:
+        if self.priority is not None:
+            return self.priority
+        return self.fallback_priority if group_priority is None else group_priority
 
 
 class UniqueLock(NamedTuple):
@@ -61,11 +69,17 @@ class Call(Plan):
     headers: Headers | None = field(default=None, hash=False)
 
 
-def call_options(*, timeout: Duration | None = None) -> Headers:
+def call_options(
+    *, timeout: Duration | None = None, expires: Duration | None = None, fair_key: str | None = None
+) -> Headers:
     """The headers with which one call overrides its job's settings."""
     headers: Headers = {}
     if timeout is not None:
         headers["timeout"] = units.milliseconds(units.seconds("timeout", timeout, positive=True))
+    if expires is not None:
+        headers["expires"] = units.milliseconds(units.seconds("expires", expires, positive=True))
+    if fair_key is not None:
+        headers["fair_key"] = "=" + wire.key_part(fair_key)
     return headers
 
 
@@ -99,7 +113,7 @@ Callbacks = Call | Iterable[Call] | None
 
 
 class Group(Plan):
-    """What batches and chains share: members, a default queue and callbacks."""
+    """What batches and chains share: members, a default queue and priority, and callbacks."""
 
     kind: str
     parallelism: int | None = None
@@ -111,6 +125,7 @@ class Group(Plan):
         members: Iterable[Plan],
         name: str | None,
         queue: str | None,
+        priority: int | None,
         deadline: Duration | None,
         callbacks: dict[str, Callbacks],
     ) -> None:
@@ -118,6 +133,7 @@ class Group(Plan):
             raise ValueError(f"name={name!r:.60} is not allowed. Give up to 512 printable characters.")
         self.name = name
         self.queue = None if queue is None else units.key_name("queue", queue)
+        self.priority = None if priority is None else units.priority(priority)
         self.deadline = None if deadline is None else units.seconds("deadline", deadline, positive=True)
         self.callbacks = {role: _callbacks(role, calls) for role, calls in callbacks.items()}
         self.members, listed = _check_members(members)
@@ -144,6 +160,7 @@ class Batch(Group):
         *,
         name: str | None = None,
         queue: str | None = None,
+        priority: int | None = None,
         parallelism: int | None = None,
         allow_failures: bool = False,
         max_failures: int = MAX_FAILURES,
@@ -155,7 +172,9 @@ class Batch(Group):
         self.parallelism = None if parallelism is None else units.count("parallelism", parallelism)
         self.allow_failures = bool(allow_failures)
         self.max_failures = units.count("max_failures", max_failures, least=0)
-        super().__init__(jobs, name, queue, deadline, {"then": then, "catch": catch, "finally": finally_})
+        super().__init__(
+            jobs, name, queue, priority, deadline, {"then": then, "catch": catch, "finally": finally_}
+        )
 
 
 class Chain(Group):
@@ -169,12 +188,13 @@ class Chain(Group):
         *steps: Plan,
         name: str | None = None,
         queue: str | None = None,
+        priority: int | None = None,
         deadline: Duration | None = None,
         catch: Callbacks = None,
     ) -> None:
         if not steps:
             raise ValueError("A chain needs at least one step, such as Chain(charge.bind(9)).")
-        super().__init__(steps, name, queue, deadline, {"catch": catch})
+        super().__init__(steps, name, queue, priority, deadline, {"catch": catch})
 
 
 def as_members(plans: Iterable[Plan]) -> tuple[Plan, ...]:

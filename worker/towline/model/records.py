@@ -8,6 +8,9 @@ from typing import Any, NamedTuple, Self
 
 from towline.model import wire
 
+# A namespace is refused once its work takes this many times the memory that Redis has free.
+REFUSED_AT = 4
+
 
 class Receipt(NamedTuple):
     id: str
@@ -68,6 +71,7 @@ class GroupStatus:
     scheduled_at: datetime | None  # the tick that it runs for
     started_at: datetime | None
     finished_at: datetime | None
+    priority: int | None
     owner: str | None  # as given to `create`, until `discard`
 
     @property
@@ -96,13 +100,13 @@ class GroupStatus:
 @dataclass(frozen=True, slots=True)
 class QueueStatus:
     name: str
-    runnable: int  # due now, the members that their groups have let in included
+    runnable: int  # could run now, the members that their groups have let in included
     delayed: int  # not due yet
-    parked: int  # waiting for a lock
+    parked: int  # waiting for a lock or a limit
     running: int  # claimed by a worker, alive or not
     failed: int
     oldest_age: float | None  # seconds that the next runnable job has waited
-    next_due: float | None  # seconds until the first delayed job is due
+    next_due: float | None  # seconds until the first delayed job is due, or a line opens
     idle_for: float | None  # seconds since a job last ended; kept only for a configured queue
     suspended: bool  # by its Queue
     paused: bool  # by `towline pause`
@@ -138,6 +142,39 @@ class HeldLock:
 
 
 @dataclass(frozen=True, slots=True)
+class BusyKey:
+    queue: str
+    key: str
+    waiting: int
+    waits_for: str  # in words, such as "a place: 3 of 3 are taken"
+
+
+@dataclass(frozen=True, slots=True)
+class MemoryStatus:
+    """Bytes. Those of the namespace are estimates."""
+
+    waiting: int  # jobs that belong to no group, and members that are delayed or parked
+    groups: int  # batches and chains that are under way, have failures, or belong to a resource
+    failed: int
+    history: int  # which goes by itself when memory is short
+    used: int | None = None  # by all of Redis
+    limit: int | None = None  # its maxmemory
+
+    @property
+    def work(self) -> int:
+        return self.waiting + self.groups + self.failed
+
+    @property
+    def pressure(self) -> float:
+        """How near the namespace is to being refused, which happens at 1."""
+        if self.used is None or self.limit is None:
+            return 0
+        free = self.limit - self.used + self.history
+        share = self.work / (self.work + free) if free > 0 else 1
+        return share * (REFUSED_AT + 1) / REFUSED_AT
+
+
+@dataclass(frozen=True, slots=True)
 class HeldClaim:
     id: str
     job: str
@@ -145,6 +182,7 @@ class HeldClaim:
     group: str | None
     arguments: str  # JSON, cut at about 500 bytes
     running_for: float | None  # seconds, as of the last heartbeat; None if it had not started then
+    limits: tuple[str, ...] = ()  # the names of those that it holds
 
 
 class Trouble(NamedTuple):

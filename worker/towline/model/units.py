@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 Duration = float | timedelta
 
+MAX_PRIORITY = 100
 LONGEST_SECONDS = 100 * 365 * 86400
 LATEST_TIME = 9 * 10**13  # milliseconds, in the year 4821. Lua keeps only 14 digits
 
@@ -40,6 +41,12 @@ def instant(field: str, value: datetime) -> int:
 def count(field: str, value: int, *, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, int) or not least <= value <= 10**12:
         raise ValueError(f"{field}={value!r} is not allowed. Give a whole number from {least} to 10**12.")
+    return value
+
+
+def priority(value: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, int) or abs(value) > MAX_PRIORITY:
+        raise ValueError(f"priority={value!r} is not allowed. Give a whole number from -100 to 100.")
     return value
 
 

@@ -42,8 +42,10 @@ class AttemptHeaders(TypedDict, total=False):
     stack: str  # where it hung, with the cause Timeout, as JSON
     failed: str  # its final failure, as JSON, while the failure hooks run
     traceback: str  # of that failure, as JSON
-    parked: str  # the lock that it waits for
-    turns: str  # the rate limits for which it has waited in line
+    begun: int  # 1 once its body has started, after which it cannot expire
+    deadline: int  # when its `retry_for` ends
+    parked: str  # the name of the limit in whose line it waits, or from which it has just come
+    booked: str  # the admissions that its claim has booked
     instance: str  # the one worker that may run it
 
 
@@ -60,7 +62,12 @@ class Headers(AttemptHeaders, total=False):
     scheduled_at: int  # the tick that it was enqueued for
     unique: str  # the lock that it holds until it ends
     unique_ttl: int  # for how long at most; only on its way in
-    locks: str  # those that it holds for this attempt, with spaces between
+    limits: str  # those that a claim of it holds, with spaces between; see limits.py
+    priority: int  # higher goes first; the only one that may be below 0
+    fair_key: str  # "=", and the key under which it takes turns
+    expires: int  # for how long its first attempt may wait, once it is due
+    debounce: str  # a name, the wait and the longest wait, while later calls may replace it
+    debounced: int  # 1 after that
     carried: str  # what middleware sent along from the producer, as JSON
     hints: str  # what the arguments' JSON cannot say, as JSON
     payload: int  # the size of its arguments, which are in a key of their own

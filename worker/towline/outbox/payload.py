@@ -26,7 +26,15 @@ FORMAT = 1
 
 Fields = dict[str, Any]
 
-_ROW_HEADERS = {"needs", "hints", "timeout"}
+_ROW_HEADERS = {  # each with its form as text
+    "needs": r"\d+",
+    "hints": ".*",
+    "timeout": r"\d+",
+    "expires": r"\d+",
+    "fair_key": "=[!-~]{0,200}",
+    "limits": "[ -~]{1,4000}",
+    "debounce": r"[!-~]{1,500} \d{1,13} \d{1,13}",
+}
 _JOB_ID = re.compile(r"[A-Za-z0-9]{1,32}")
 _LOCK_NAME = re.compile(r"[!-~]{1,500}")
 _SEPARATOR = re.compile(r"[\t\r\n]")
@@ -74,6 +82,8 @@ def _fields(plan: Plan) -> Fields:
             "job_queue": plan.route.fallback_queue,
             "delay": plan.route.delay or None,
             "at": plan.route.at and plan.route.at.isoformat(),
+            "priority": plan.route.priority,
+            "job_priority": plan.route.fallback_priority or None,
             "unique": plan.unique and plan.unique.name,
             "unique_for": plan.unique and plan.unique.ttl,
             "carried": json.loads(headers.pop("carried", "null")),
@@ -88,7 +98,13 @@ def _fields(plan: Plan) -> Fields:
         }
     else:
         assert isinstance(plan, Group)
-        fields = {"kind": plan.kind, "name": plan.name, "queue": plan.queue, "deadline": plan.deadline}
+        fields = {
+            "kind": plan.kind,
+            "name": plan.name,
+            "queue": plan.queue,
+            "deadline": plan.deadline,
+            "priority": plan.priority,
+        }
         if isinstance(plan, Batch):
             fields["parallelism"] = plan.parallelism
             fields["allow_failures"] = plan.allow_failures
@@ -109,7 +125,7 @@ def _plan(fields: Fields) -> Plan:
     if kind not in ("batch", "chain"):
         raise ValueError(f"kind={kind!r:.40} is not call, range, batch or chain.")
     members = map(_plan, fields["members"])
-    shared = {name: fields.get(name) for name in ("name", "queue", "deadline")}
+    shared = {name: fields.get(name) for name in ("name", "queue", "deadline", "priority")}
     catch = map(_call, fields.get("catch", ()))
     if kind == "chain":
         return Chain(*members, catch=catch, **shared)
@@ -132,6 +148,8 @@ def _call(fields: Fields) -> Call:
         fields.get("job_queue", DEFAULT_QUEUE),
         units.seconds("delay", fields["delay"]) if "delay" in fields else 0,
         datetime.fromisoformat(fields["at"]) if "at" in fields else None,
+        fields.get("priority"),
+        fields.get("job_priority", 0),
     )
     lock = _lock(fields) if "unique" in fields else None
     headers = _headers(fields.get("headers", {}))
@@ -145,7 +163,10 @@ def _headers(given: Any) -> wire.Headers:
     for name, value in given.items():
         kind = wire.Headers.__annotations__.get(name, type(value))
         fits = type(value) is kind and (kind is str or (kind is int and 0 <= value < 10**14))
-        if not fits or (name in wire.Headers.__annotations__ and name not in _ROW_HEADERS):
+        if not fits or (
+            name in wire.Headers.__annotations__
+            and not re.fullmatch(_ROW_HEADERS.get(name, "(?!)"), str(value))
+        ):
             raise ValueError(f"headers has {name!r:.40}={value!r:.60}, which a row cannot set.")
     headers: wire.Headers = given
     return headers

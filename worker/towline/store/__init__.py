@@ -20,7 +20,8 @@ from towline.store.fetching import Fetches, FetchRequest, FetchResult
 from towline.store.groups import Groups
 from towline.store.intake import Intake
 from towline.store.layout import amendment
-from towline.store.locks import Locks
+from towline.store.limits import Limits
+from towline.store.memory import Memory
 from towline.store.moves import Moves
 from towline.store.queues import Queues
 from towline.store.schedules import Schedules
@@ -58,7 +59,8 @@ class Store:
         self.queues = Queues(self._transport)
         self.groups = Groups(self._transport)
         self.workers = Workers(self._transport)
-        self.locks = Locks(self._transport)
+        self.limits = Limits(self._transport)
+        self.memory = Memory(self._transport)
         self.failed = FailedJobs(self._transport)
         self.schedules = Schedules(self._transport)
         self.signals = Signals(self._transport)

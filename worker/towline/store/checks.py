@@ -9,7 +9,7 @@ from towline.store.scripts import Script
 from towline.store.section import Section, pages
 
 Kind = Literal["list", "hash", "zset"]
-Subject = Literal["queue", "group", "lock"]
+Subject = Literal["queue", "group", "lock", "limit"]
 Document = dict[str, Any]
 
 
@@ -37,6 +37,7 @@ class DocumentsReply(TypedDict):
 
 class RecountRequest(TypedDict):
     repair: bool
+    names: NotRequired[Sequence[str]]  # of limits
 
 
 class Miscount(TypedDict):
@@ -63,6 +64,7 @@ class RepairReply(TypedDict):
 READ_PAGE = Script[PageRequest, PageReply]("check.read_page")
 READ_DOCUMENTS = Script[DocumentsRequest, DocumentsReply]("check.read_documents")
 RECOUNT_CLAIMS = Script[RecountRequest, RecountReply]("check.recount_claims")
+RECOUNT_PLACES = Script[RecountRequest, RecountReply]("check.recount_places")
 REPAIR = Script[RepairRequest, RepairReply]("check.repair")
 
 
@@ -108,6 +110,9 @@ class Checks(Section):
 
     async def recount_claims(self, *, repair: bool) -> RecountReply:
         return await RECOUNT_CLAIMS.call(self._transport, {"repair": repair})
+
+    async def recount_places(self, names: Sequence[str], *, repair: bool) -> RecountReply:
+        return await RECOUNT_PLACES.call(self._transport, {"repair": repair, "names": names})
 
     async def repair(self, kind: Subject, name: str, revision: int, counters: Mapping[str, int]) -> bool:
         """False if it has changed since it was counted."""

@@ -1,11 +1,11 @@
 """What Python and Lua must agree on. A script writes `constants.NAME`, and the linker fills in the value."""
 
-from towline.model import claims, parts, plans, units, wire
+from towline.model import claims, parts, plans, records, units, wire
 
 DEFAULT_MAX_PENDING = 1_000_000
 
 # Raise it when a plan is cut into other chunks or gets other ids, so that a half-written group starts over.
-LAYOUT = 2
+LAYOUT = 3
 
 FOR_LUA: dict[str, object] = {
     "ATTEMPT_HEADERS": list(wire.AttemptHeaders.__annotations__),
@@ -13,7 +13,9 @@ FOR_LUA: dict[str, object] = {
     "BYTES_PER_UNIT": 4096,
     "DEFAULT_MAX_PENDING": DEFAULT_MAX_PENDING,
     "DEFAULT_QUEUE": plans.DEFAULT_QUEUE,
+    "FAILED_KEPT_FOR": 30 * 86400_000,
     "FORMAT": str(wire.FORMAT),
+    "GROUP_BYTES": 900,  # about what a group takes besides its members
     "GROUP_COST": 5,
     "HEADER_TYPES": {
         name: "number" if kind is int else "string" for name, kind in wire.Headers.__annotations__.items()
@@ -22,5 +24,6 @@ FOR_LUA: dict[str, object] = {
     "LAYOUT": LAYOUT,
     "LONGEST_ID": wire.LONGEST_ID,
     "PAGE": 16,  # entries in one command, since each may be 1 MiB
+    "REFUSED_AT": records.REFUSED_AT,
     "SOLO_CRASHES": claims.SOLO_CRASHES,
 }

@@ -1,14 +1,16 @@
 """Jobs that have failed for good."""
 
+import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
 
+from towline.diagnostics.tracebacks import failure_of
 from towline.errors import NotFound, NotRetryable
 from towline.model import wire
-from towline.model.records import FailedJob, Failure, from_milliseconds
-from towline.store.scripts import Script
+from towline.model.records import FailedJob, Failure, from_milliseconds, known_fields
+from towline.store.scripts import Nothing, Script, given
 from towline.store.section import Section
 
 JOBS_PER_CALL = 500
@@ -17,15 +19,16 @@ JOBS_PER_CALL = 500
 class ReadRequest(TypedDict, total=False):
     id: str  # or else a page:
     queue: str
-    offset: int
-    count: int
+    offset: int  # in chunks
+    count: int  # of matches, after which it may stop
     job: str | None  # only those of this name
     group: str | None  # only those within the group of this id or name
     brief: bool
 
 
-class ReadReply(TypedDict):
-    seen: int
+class ReadReply(TypedDict, total=False):
+    seen: int  # chunks
+    needs_upgrade: bool
 
 
 class ResolveRequest(TypedDict):
@@ -40,6 +43,7 @@ class ResolveReply(TypedDict):
 
 
 READ_FAILED = Script[ReadRequest, ReadReply]("queue.read_failed")
+UPGRADE_FAILED = Script[Nothing, Nothing]("queue.upgrade_failed")
 RESOLVE_FAILED = Script[ResolveRequest, ResolveReply]("queue.resolve_failed")
 
 
@@ -67,7 +71,7 @@ class FailedJobs(Section):
             for queue in queues
             for each in await self._matches({"queue": queue, "job": job, "group": group}, limit)
         ]
-        found.sort(key=lambda match: int(match[1]), reverse=True)
+        found.sort(key=lambda match: int(match[1].partition(b"\t")[0]), reverse=True)
         return [await self._failed_job(*match) for match in found[:limit]]
 
     async def select(
@@ -103,32 +107,40 @@ class FailedJobs(Section):
             seen, resolved = seen + reply["seen"], resolved + reply["resolved"]
         return resolved
 
+    async def _read(self, request: ReadRequest) -> tuple[int, list[Any]]:
+        while True:
+            reply, found = await READ_FAILED.call_with(self._transport, request)
+            if "seen" in reply:
+                return reply["seen"], found
+            await UPGRADE_FAILED.call(self._transport, {})
+
     async def _match(self, request: ReadRequest) -> Any:
-        _, found = await READ_FAILED.call_with(self._transport, request)
-        if not found:
+        if not (found := (await self._read(request))[1]):
             raise _not_found(request["id"])
         return found[0]
 
     async def _matches(self, request: ReadRequest, limit: int | None) -> list[Any]:
         found: list[Any] = []
-        narrowed = limit is None or request["job"] or request["group"]
-        request["offset"], request["count"] = 0, JOBS_PER_CALL if narrowed else min(limit or 0, JOBS_PER_CALL)
+        request["offset"] = 0
         while limit is None or len(found) < limit:
-            reply, page = await READ_FAILED.call_with(self._transport, request)
-            if not reply["seen"]:
+            request["count"] = JOBS_PER_CALL if limit is None else min(limit - len(found), JOBS_PER_CALL)
+            seen, page = await self._read(request)
+            if not seen:
                 break
             found += page
-            request["offset"] += reply["seen"]
+            request["offset"] += seen
         return found[:limit]
 
-    async def _failed_job(self, record: bytes, failed_at: bytes, traceback: bytes | None) -> FailedJob:
-        failure, _, text = record.partition(b"\n")
+    async def _failed_job(self, cause: bytes, record: bytes, traceback: bytes | None) -> FailedJob:
+        failed_at, differences, text = record.split(b"\t", 2)
         entry = wire.Entry.parse(text)
         apart = "payload" in wire.read_headers(entry.headers)
+        arguments = (await self._payloads([entry.id]))[0] if apart else entry.arguments
+        fields = given(json.loads(cause) | json.loads(differences or b"{}"))
         return FailedJob(
-            failure=Failure.from_json(failure),
+            failure=failure_of(entry.id, entry.job, entry.queue, arguments, **known_fields(Failure, fields)),
             failed_at=from_milliseconds(int(failed_at)),
-            arguments=(await self._payloads([entry.id]))[0] if apart else entry.arguments,
+            arguments=arguments,
             group=entry.group.decode() or None,
             traceback=traceback.decode() if traceback else None,
         )

@@ -30,7 +30,7 @@ class FetchRequest(NamedTuple):
 
 @dataclass(slots=True)
 class FetchResult:
-    claims: list[Claim] = field(default_factory=list)
+    claims: list[Claim] = field(default_factory=list)  # those from a line come first, and a solo one last
     halted: frozenset[bytes] = frozenset()  # those of the watched groups that are cancelled
     exhausted: bool = True  # the queues have no more
     next_due: float | None = None  # seconds until a delayed job is due
@@ -42,7 +42,7 @@ class OutcomeFields(TypedDict):
     kind: str
     delay: int
     headers: NotRequired[dict[str, Any]]  # laid over the entry's, where False removes one
-    lock: NotRequired[str]
+    limit: NotRequired[str]
     amendment: NotRequired[dict[str, Any]]
     unknown_name: NotRequired[str]
     too_new: NotRequired[bool]
@@ -65,6 +65,7 @@ class FetchReply(TypedDict, total=False):
     lost: bool
     now: str
     exhausted: bool
+    from_lines: bool
     next_due: int
     interrupt: str
     lineages: dict[str, dict[str, Any]]  # the fields of Lineage, by group
@@ -103,6 +104,8 @@ class Fetches(Section):
                 apart, await self._payloads([claim.id for claim in apart]), strict=True
             ):
                 claim.arguments = payload
+        if "from_lines" in reply:
+            claims.sort(key=lambda claim: claim.solo or -("parked" in claim.headers))
         halted = frozenset(map(str.encode, reply.get("halted", ())))
         return FetchResult(claims, halted, reply["exhausted"], seconds_of(reply.get("next_due")))
 
@@ -130,14 +133,14 @@ def _outcome(claim: Claim, outcome: Outcome) -> OutcomeFields:
         "kind": outcome.kind,
         "delay": units.milliseconds(outcome.delay),
     }
-    if outcome.kind in ("delayed", "parked") and not outcome.too_new:
+    if outcome.kind in ("delayed", "debounced", "parked") and not outcome.too_new:
         # These describe the last wait, so they go unless this one sets them again.
-        stale = ("cause", "stack", "unknown_since", "turns")
+        stale = ("cause", "stack", "unknown_since")
         fields["headers"] = {name: False for name in stale if name in claim.headers} | dict(outcome.headers)
     if outcome.survived:
-        fields["headers"] = fields.get("headers", {}) | {"crashes": False, "died": False}
-    if outcome.lock:
-        fields["lock"] = outcome.lock
+        fields["headers"] = fields.get("headers", {}) | {"crashes": False, "died": False, "begun": 1}
+    if outcome.limit:
+        fields["limit"] = outcome.limit
     if outcome.amendment:
         fields["amendment"] = outcome.amendment._asdict()
     if "unknown_since" in outcome.headers:

@@ -9,7 +9,7 @@ from towline.errors import AlreadyFinished, NotFound, NotRetryable, RedisError
 from towline.model import ids, plans, units
 from towline.model.plans import Group, Plan
 from towline.model.records import Failure, GroupStatus
-from towline.store.layout import ChunkFields, Layout, Target
+from towline.store.layout import ChunkFields, Layout, Target, by_turns
 from towline.store.scripts import Nothing, Script
 from towline.store.section import (
     MAINTAIN,
@@ -82,6 +82,7 @@ class StoredGroup(TypedDict):
     failed_callbacks: int
     name: NotRequired[str]
     queue: NotRequired[str]
+    priority: NotRequired[int]
     cancelled_by: NotRequired[str]
     failures: NotRequired[list[str]]
     retry_generation: NotRequired[int]
@@ -133,7 +134,8 @@ class Groups(Section):
         plans.check_depth(members, status.depth)
         token = ids.new_id()
         layout = Layout(token, units.instant("tick", status.scheduled_at) if status.scheduled_at else None)
-        layout.add_members(members, Target(group_id, status.queue, status.depth))
+        target = Target(group_id, status.queue, status.depth, status.priority)
+        layout.add_members(by_turns(members) if status.kind == "batch" else members, target)
         await self._write(group_id, token, layout, limit)
 
     async def cancel(self, group_id: str) -> None:
@@ -239,7 +241,7 @@ class Groups(Section):
 def _not_found(group_id: str) -> NotFound:
     return NotFound(
         f"No batch or chain has the id {group_id!r}. Check the id and the namespace; "
-        "a finished one is kept for 7 days, or 30 with failures."
+        "a finished one is kept for 30 days with failures, and otherwise for up to 7 days."
     )
 
 
@@ -263,5 +265,6 @@ def _status(fields: StoredGroup) -> GroupStatus:
         scheduled_at=time_of(fields.get("scheduled_at")),
         started_at=time_of(fields.get("started_at")),
         finished_at=time_of(fields.get("finished_at")),
+        priority=fields.get("priority"),
         owner=fields.get("owner"),
     )

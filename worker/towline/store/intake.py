@@ -32,13 +32,14 @@ class EnqueueRequest(TypedDict, total=False):
     limit: int | None  # the producer's max_pending
     whole: Mapping[str, int] | None  # for each queue, the jobs of this call and the next ones
     once: Once  # only the first caller with this name and time enqueues
+    payload_bytes: int
     independent: bool | None  # each job is taken or refused by itself, and not all or none
 
 
 class EnqueueReply(TypedDict):
     taken: int
     repeated: NotRequired[bool]
-    duplicates: NotRequired[dict[str, str]]  # a line's number -> the job that holds its lock
+    duplicates: NotRequired[dict[str, str]]  # a line's number -> the job that stands for it
     refused: NotRequired[dict[str, str]]  # a line's number -> its queue
     full: NotRequired[dict[str, Refusal]]
 
@@ -65,7 +66,9 @@ class Intake(Section):
         for call in calls:  # each is dropped as it goes, or the garbage collector would walk them all
             queue = call.route.queue_within(None)
             jobs.append(_new_job(call, queue))
-            whole[queue] += call.unique is None  # a duplicate needs no room
+            whole[queue] += not (
+                call.unique or (call.headers and "debounce" in call.headers)
+            )  # a duplicate needs no room
             unchecked += 80 + len(call.arguments)
             if unchecked > ROOM_CHECKED_EVERY:
                 await self._enqueue_all((), {"limit": limit, "whole": whole})  # the source may be endless
@@ -118,7 +121,9 @@ class Intake(Section):
             for job in jobs
             if job.payload
         ]
-        seconds = sum(map(_size, jobs)) // SLOW_LINK_BYTES_PER_SECOND if payloads else 0
+        if payloads:
+            request["payload_bytes"] = sum(len(job.payload) for job in jobs)
+        seconds = request.get("payload_bytes", 0) // SLOW_LINK_BYTES_PER_SECOND
         lines = b"\n".join([job.line for job in jobs])
         reply, _ = await ENQUEUE.call_with(
             self._transport, request, lines, before=payloads, extra_seconds=seconds, asked_at=asked_at

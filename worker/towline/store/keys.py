@@ -15,16 +15,25 @@ PATTERNS = {
     "queue": "queue:*",  # JSON: settings and counters
     "ready": "queue:*:ready",  # list: entries, and tickets that stand for a group's members
     "delayed": "queue:*:delayed",  # zset: entries by due time
-    "next": "queue:*:next",  # zset: entries that hold a lock, and so go before the ready ones
+    "turns": "queue:*:next",  # zset: entries and tickets, by priority and turn
+    "turn_counts": "queue:*:turns",  # hash: line, priority and fairness key -> its last turn and its items
     "wake": "queue:*:wake",  # list: one token, on which idle workers block
-    "failed": "queue:*:failed",  # zset: job ids by the time that they failed
     "payload": "payload:*",  # string: a job's large arguments, until it has succeeded or is forgotten
-    "failures": "failures",  # hash: job id -> the failure, a newline, the entry
+    "debounced": "debounced",  # hash: debounce name -> its first and last call, and the delayed entry
+    "failed": "queue:*:failures",  # zset: chunks of failed jobs, by the time of the last in each
+    "failed_chunk": "failed:*",  # list: a cause, and then failed jobs
+    "failed_index": "failed-index:*",  # hash: a digest of a job id -> its chunk
     "tracebacks": "tracebacks",  # hash: job id -> text
     "locks": "locks",  # hash: lock name -> its holder, as JSON
-    "waiters": "waiters:*",  # zset: the entries that wait for a lock, in order
+    "limits": "limits",  # hash: limit name -> its places in use and the queues with a line, as JSON
+    "line": "queue:*:line:*",  # zset: the entries that wait for a limit, by priority and turn
+    "lines": "queue:*:lines",  # zset: limit names by the length of their line
+    "timers": "queue:*:timers",  # zset: limit names by when their line may open
     "admissions": "admissions:*",  # list with a TTL: when a rate limit last admitted jobs
-    "turns": "turns:*",  # string with a TTL: the last turn that it gave to a waiting job
+    "usage": "usage",  # hash: the bytes of payloads, groups, failed jobs and history
+    "has_room": "has-room",  # string with a TTL: Redis's memory need not be looked at yet
+    "histories": "histories",  # zset: the history lists, by their oldest item
+    "history": "history:*",  # list: what is only history, oldest first
     "workers": "workers",  # zset: worker ids by the time that their claims lapse
     "last_seen": "pulse",  # hash: when a heartbeat last came, and since when without a gap
     "worker": "worker:*",  # JSON: what it said in its last heartbeat
@@ -42,7 +51,7 @@ PATTERNS = {
     "owners": "owners",  # hash: group id -> the resource that made it
     "unfinished": "unfinished",  # hash: id -> kind, for the outermost batches and chains under way
     "group": "group:*",  # JSON: a batch's or a chain's settings, state and counters
-    "lane": "group:*:lane:*",  # list, for each queue: members that may run now
+    "lane": "group:*:lane:*",  # list, for each queue and priority: members that may run now
     "backlog": "group:*:backlog",  # list: members that wait for their turn
     "redo": "group:*:redo",  # list: members that a retry runs again
     "deferred": "group:*:resting",  # set: members in a zset, as its key, a tab and the entry
@@ -50,6 +59,9 @@ PATTERNS = {
     "family": "group:*:family",  # list: every group nested in an outermost one
     "callbacks": "group:*:on:*",  # list, for then, catch and finally: entries
     "reported": "group:*:failures",  # list: the first five failures
+    "format1_failed": "queue:*:failed",  # zset, until upgraded: job ids by the time that they failed
+    "format1_failures": "failures",  # hash, until upgraded: job id -> the failure and the entry
+    "format1_waiters": "waiters:*",  # zset, until upgraded: the entries that wait for a lock
 }
 
 

@@ -1,6 +1,7 @@
 """Turns plans into the entries and chunks that the scripts take, in parts of a bounded size."""
 
-from collections import Counter
+import itertools
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Required, Self
@@ -10,7 +11,7 @@ from typing_extensions import TypedDict
 from towline.model import ids, plans, units, wire
 from towline.model.claims import Amendment, Lineage
 from towline.model.parts import MOST_BYTES, MOST_ITEMS, parts
-from towline.model.plans import Call, Group, Plan, Range
+from towline.model.plans import Call, Chain, Group, Plan, Range, Route
 from towline.store.scripts import given
 
 CHUNK_WEIGHT = 2  # where a line weighs 1
@@ -24,18 +25,29 @@ class ChunkFields(TypedDict, total=False):
     group: str
     role: str  # of callbacks
     queue: str  # of members that are not groups
+    priority: int
     jobs: int  # that the members stand for
     front: bool  # they go before the members that wait
 
 
 def entry_for(
-    call: Call, job_id: str, group: str, queue: str, scheduled_at: int | None = None, apart: bool = False
+    call: Call,
+    job_id: str,
+    group: str,
+    queue: str,
+    scheduled_at: int | None = None,
+    apart: bool = False,
+    group_priority: int | None = None,
 ) -> bytes:
     """With `apart`, the arguments are left out, for a key of their own."""
     route = call.route
     headers: wire.Headers = call.headers.copy() if call.headers else {}
     if scheduled_at is not None:
         headers["scheduled_at"] = scheduled_at
+    if priority := route.priority_within(group_priority):
+        headers["priority"] = priority
+    if group and "debounce" in headers:
+        del headers["debounce"]  # its group counts on each member running
     if call.unique and not group:
         headers["unique"] = call.unique.name
         if call.unique.ttl:
@@ -55,6 +67,12 @@ class Target(NamedTuple):
     id: str
     queue: str | None
     depth: int
+    priority: int | None = None
+
+
+class Lane(NamedTuple):
+    queue: str
+    priority: int
 
 
 @dataclass(slots=True)
@@ -72,11 +90,14 @@ class Layout:
         self._token = token
         self._scheduled_at = scheduled_at
         self._ids = 0
+        self._fair_keys: set[str | None] = set()
 
     @classmethod
     def of(cls, group: Group, group_id: str, scheduled_at: int | None = None) -> Self:
         layout = cls(group_id, scheduled_at)
         layout.add_group(group, group_id)
+        if len(layout._fair_keys) == 1 and (fair_key := layout._fair_keys.pop()):
+            layout.chunks[0].fields["define"]["fair_key"] = fair_key
         return layout
 
     @property
@@ -85,14 +106,15 @@ class Layout:
 
     def add_group(self, group: Group, group_id: str, parent: Target | None = None) -> int:
         """Returns how many jobs it holds, as `add_members` does."""
-        target = Target(
-            group_id, group.queue or (parent.queue if parent else None), parent.depth + 1 if parent else 1
-        )
+        outer = parent or Target("", None, 0)
+        priority = outer.priority if group.priority is None else group.priority
+        target = Target(group_id, group.queue or outer.queue, outer.depth + 1, priority)
         definition = {
             "id": group_id,
             "kind": group.kind,
             "name": group.name,
             "queue": target.queue,
+            "priority": priority,
             "parent": parent and parent.id,
             "depth": target.depth,
             "parallelism": group.parallelism,
@@ -106,23 +128,27 @@ class Layout:
             for call in calls:
                 line = self._entry(call, self._new_id(), target)
                 self.chunks.append(Chunk({"items": 1, "group": group_id, "role": role}, [line]))
-        return self.add_members(group.members, target)
+        return self.add_members(
+            group.members if isinstance(group, Chain) else by_turns(group.members), target
+        )
 
     def add_members(self, members: Iterable[Plan], target: Target) -> int:
-        jobs = 0
-        queue, lines = "", list[bytes]()
+        jobs, route, lane, lines = 0, None, Lane("", 0), list[bytes]()
         for member in members:
-            if isinstance(member, Call):
-                member_queue = member.route.queue_within(target.queue)
-                if member_queue != queue:
-                    jobs += self._add_calls(target, queue, lines)
-                    queue, lines = member_queue, []
-                lines.append(entry_for(member, self._new_id(), target.id, queue, self._scheduled_at))
-            else:
-                jobs += self._add_calls(target, queue, lines)
+            if not isinstance(member, Call):
+                jobs += self._add_calls(target, lane, lines) + self._add_compound(member, target)
                 lines = []
-                jobs += self._add_compound(member, target)
-        return jobs + self._add_calls(target, queue, lines)
+                continue
+            if member.route is not route and (own := _lane_of(route := member.route, target)) != lane:
+                jobs += self._add_calls(target, lane, lines)
+                lane, lines = own, []
+            self._fair_keys.add(member.headers.get("fair_key") if member.headers else None)
+            lines.append(
+                entry_for(
+                    member, self._new_id(), target.id, lane.queue, self._scheduled_at, False, target.priority
+                )
+            )
+        return jobs + self._add_calls(target, lane, lines)
 
     def part_at(self, offset: int) -> list[Chunk]:
         """The chunks from `offset` that fit one call, and at least one."""
@@ -135,25 +161,25 @@ class Layout:
             end += 1
         return self.chunks[offset:end]
 
-    def _add_calls(self, target: Target, queue: str, lines: list[bytes]) -> int:
+    def _add_calls(self, target: Target, lane: Lane, lines: list[bytes]) -> int:
         for part in parts(lines, len):
-            self.chunks.append(
-                Chunk({"items": len(part), "group": target.id, "queue": queue, "jobs": len(part)}, part)
-            )
-            self.listed[queue] += len(part)
+            self._add_to_lane(target, lane, part, len(part))
+            self.listed[lane.queue] += len(part)
         return len(lines)
+
+    def _add_to_lane(self, target: Target, lane: Lane, lines: list[bytes], jobs: int) -> None:
+        fields: ChunkFields = {"items": len(lines), "group": target.id, "queue": lane.queue, "jobs": jobs}
+        self.chunks.append(Chunk(fields | {"priority": lane.priority} if lane.priority else fields, lines))
 
     def _add_compound(self, member: Plan, target: Target) -> int:
         member_id = self._new_id()
         if isinstance(member, Range):
-            queue = member.call.route.queue_within(target.queue)
+            self._fair_keys.add(_fair_key(member))
             # Lua ends the arguments with each member's own first and last.
             opened = self._entry(member.call, member_id, target)[:-1]
             separator = b"" if opened.endswith(b"\t{") else b","
             line = f"#{member.first} {member.last} {member.size}".encode() + opened + separator
-            self.chunks.append(
-                Chunk({"items": 1, "group": target.id, "queue": queue, "jobs": member.length}, [line])
-            )
+            self._add_to_lane(target, _lane_of(member.call.route, target), [line], member.length)
             return member.length
         assert isinstance(member, Group)
         jobs = self.add_group(member, member_id, target)
@@ -161,11 +187,29 @@ class Layout:
         return jobs
 
     def _entry(self, call: Call, job_id: str, target: Target) -> bytes:
-        return entry_for(call, job_id, target.id, call.route.queue_within(target.queue), self._scheduled_at)
+        queue = call.route.queue_within(target.queue)
+        return entry_for(call, job_id, target.id, queue, self._scheduled_at, False, target.priority)
 
     def _new_id(self) -> str:
         self._ids += 1
         return ids.member_id(self._token, self._ids)
+
+
+def by_turns(members: Sequence[Plan]) -> Sequence[Plan]:
+    """A lane is first in, first out, so the fairness keys of a batch's members take their turns here."""
+    if not any(isinstance(member, Call) and member.headers for member in members):
+        return members
+    by_key: defaultdict[str | None, itertools.count[int]] = defaultdict(itertools.count)
+    return sorted(members, key=lambda member: next(by_key[_fair_key(member)]))
+
+
+def _fair_key(member: Plan) -> str | None:
+    call = member.call if isinstance(member, Range) else member
+    return call.headers.get("fair_key") if isinstance(call, Call) and call.headers else None
+
+
+def _lane_of(route: Route, target: Target) -> Lane:
+    return Lane(route.queue_within(target.queue), route.priority_within(target.priority))
 
 
 def amendment(
@@ -174,7 +218,7 @@ def amendment(
     """Steps that go in with a job's success. That is one atomic change, so they must fit one call."""
     assert lineage.chain
     plans.check_depth([*before, *after], lineage.chain_depth)
-    target = Target(lineage.chain, lineage.chain_queue, lineage.chain_depth)
+    target = Target(lineage.chain, lineage.chain_queue, lineage.chain_depth, lineage.chain_priority)
     layout = Layout(ids.new_id(), scheduled_at)
     for step in reversed(before):
         layout.add_members([step], target)

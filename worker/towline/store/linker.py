@@ -131,7 +131,7 @@ def _shake(text: str, uses: Counter[str]) -> str:
 
     text = _FUNCTION.sub(unless_unused, text)
     return _TOP_REQUIRE.sub(
-        lambda line: line[0] if re.search(rf'(?<![\w."]){line[1]}[.:]', text) else "", text
+        lambda line: line[0] if re.search(rf'(?<![\w."]){line[1]}[.:\[]', text) else "", text
     )
 
 

@@ -114,7 +114,7 @@ class _Single(Group):
     kind = "single"
 
     def __init__(self, call: Call) -> None:
-        super().__init__([call], None, None, None, {})
+        super().__init__([call], None, None, None, None, {})
 
 
 class Schedules(Section):

@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NotRequired, TypeVar
 
 from typing_extensions import TypedDict
 
+from towline.diagnostics import memory
 from towline.diagnostics.logs import logger
-from towline.errors import RedisError
+from towline.errors import RedisError, RedisFull
 from towline.model import wire
+from towline.model.records import MemoryStatus
 from towline.store import linker
 from towline.store.connection.links import Command
 from towline.store.connection.transport import Transport
@@ -21,6 +23,12 @@ _decode = json.JSONDecoder().raw_decode
 
 class Nothing(TypedDict):
     pass
+
+
+class StoredMemory(TypedDict):
+    bytes: dict[str, int]
+    used: NotRequired[int]
+    limit: NotRequired[int]
 
 
 class Script(Generic[Request, Reply]):
@@ -57,7 +65,15 @@ class Script(Generic[Request, Reply]):
                 f"Redis at {transport.address} has seen a later call from this connection, and nothing was "
                 "written. Check that no two processes share one."
             )
-        return _decode(text.decode(errors="replace"))[0], attachments
+        reply = _decode(text.decode(errors="replace"))[0]
+        if "no_memory" in reply:
+            advice = memory.advice(memory_status(reply["no_memory"]))
+            raise RedisFull(f"This namespace has filled its share of Redis, so nothing was written. {advice}")
+        return reply, attachments
+
+
+def memory_status(stored: StoredMemory) -> MemoryStatus:
+    return MemoryStatus(**stored["bytes"], used=stored.get("used"), limit=stored.get("limit"))
 
 
 def given(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -10,11 +10,11 @@ from towline.store.section import Section
 # Listed one by one, since categories such as -@dangerous still leave SCRIPT FLUSH and its kin.
 TENANT_COMMANDS = """
     ping select info time evalsha script|load blpop
-    get mget getrange set del unlink exists pexpire persist
-    lpush rpush lpop lrange lindex llen lset ltrim
+    get mget getrange set del unlink exists pexpire persist rename
+    lpush rpush lpop lrange lindex llen lset ltrim lrem
     hget hexists hmget hset hdel hkeys hlen hscan hrandfield
     sadd srem spop smembers srandmember scard
-    zadd zrem zscore zcard zcount zrange zrevrange zrangebyscore zscan
+    zadd zincrby zrem zscore zcard zcount zrange zrevrange zrangebyscore zscan
 """.split()  # noqa: SIM905
 
 # A hash that records which installation owns each namespace's keys.

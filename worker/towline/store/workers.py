@@ -11,6 +11,7 @@ from typing_extensions import TypedDict
 from towline.diagnostics.masking import mask_start
 from towline.model import units, wire
 from towline.model.records import Failure, HeldClaim, Trouble, WorkerInfo, WorkerStatus, known_fields
+from towline.store.limits import shown
 from towline.store.scripts import Nothing, Script
 from towline.store.section import Section
 
@@ -20,7 +21,9 @@ SHOWN_ARGUMENTS = 500  # characters
 class Blame(TypedDict):
     """Why a job that a dead worker held may be at fault."""
 
-    cause: Literal["Crash", "Timeout", "Freeze"]  # after a freeze it runs alone at once
+    cause: Literal[
+        "Crash", "Timeout", "Freeze", "Stop"
+    ]  # Freeze makes it run alone. Stop says only that it began
     stack: NotRequired[str]  # where it hung, as JSON
     died: NotRequired[str]  # how its process ended
 
@@ -160,8 +163,10 @@ def _held(entry: wire.Entry, seconds: Mapping[str, float]) -> HeldClaim:
         each.decode(errors="replace")
         for each in (entry.id, entry.job, entry.queue, entry.group, entry.arguments)
     )
+    limits = wire.read_headers(entry.headers).get("limits", "").split()
+    names = tuple(shown(limit.partition("*")[0]) for limit in limits)
     return HeldClaim(
-        job_id, job, queue, group or None, mask_start(arguments, SHOWN_ARGUMENTS), seconds.get(job_id)
+        job_id, job, queue, group or None, mask_start(arguments, SHOWN_ARGUMENTS), seconds.get(job_id), names
     )
 
 

@@ -151,7 +151,7 @@ class Transport:
         if isinstance(error, redis.OutOfMemoryError):
             return errors.RedisFull(
                 f"{where} is out of memory, and nothing was written. "
-                "Let workers drain it, or raise maxmemory."
+                "`towline status` says what fills it and how to free that."
             )
         if "compiling script" in cause and "near '#'" in cause:
             return errors.RedisError(f"{where} is too old. Use Redis 7.0 or newer, or Valkey.")

@@ -41,7 +41,7 @@ class Tallies:
 
 
 def _word(outcome: Outcome) -> str:
-    if outcome.kind in ("delayed", "parked"):
+    if outcome.kind in ("delayed", "debounced", "parked"):
         return "retried" if "tries" in outcome.headers else "waited"
     return outcome.kind
 

@@ -127,17 +127,17 @@ class Incarnation:
 
     def end(self) -> dict[str, Blame]:
         """Kills what is left, and says which jobs are to blame."""
-        crash = Blame(cause="Crash", died=self.process.ending)
+        blame = Blame(cause="Crash", died=self.process.ending) if self.crashed else Blame(cause="Stop")
         self.process.kill()
         for message in self.process.messages():
             self._hear(message)
         if self._heartbeat:
             self._heartbeat.stop()
-        crashed = {row.job: crash for row in self._table.running() if self.crashed}
+        running = {row.job: blame for row in self._table.running()}
         self.process.channel.close()
         self._table.close()
         self._board.clear(self.index)
-        return crashed | self._blamed
+        return running | self._blamed
 
     def _hear(self, message: Message) -> None:
         match message["kind"]:

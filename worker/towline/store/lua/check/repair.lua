@@ -5,7 +5,7 @@ local tasks = require("core.tasks")
 local groups = require("group.groups")
 local lanes = require("group.lanes")
 local holders = require("limit.holders")
-local locks = require("limit.locks")
+local lines = require("limit.lines")
 local queues = require("queue.queues")
 
 -- A counter's name may be a path, such as "lanes mail waiting".
@@ -15,7 +15,7 @@ local function set_counters(document, counters)
     for step in string.gmatch(path, "%S+") do
       parent, name = parent and parent[name] or document, step
     end
-    parent[name] = value
+    if name == "ticketed" then parent[name] = value > 0 or nil else parent[name] = value end
   end
 end
 
@@ -32,14 +32,16 @@ function repairs.group(request)
   local group = groups.peek(request.name)
   if not group or (group.revision or 0) ~= request.revision then return false end
   set_counters(groups.get(group.id), request.counters)
-  for queue in pairs(groups.is_open(group) and group.lanes or {}) do lanes.top_up(group, queue) end
+  for name in pairs(groups.is_open(group) and group.lanes or {}) do lanes.top_up(group, name) end
   tasks.schedule("advance", group.id) -- later, once the groups around it are right too
   return true
 end
 
 function repairs.lock(request)
-  if (holders.get(request.name) or {}).since ~= request.revision then return false end
-  locks.pass_on(request.name)
+  local holder = holders.get(request.name)
+  if not holder or holder.since ~= request.revision then return false end
+  holders.free(request.name, holder.job)
+  lines.open_all(request.name)
   return true
 end
 

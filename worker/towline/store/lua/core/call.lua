@@ -10,8 +10,11 @@ local call = {
   now_text = now_text,
   request = ARGV[1] == "{}" and {} or cjson.decode(ARGV[1]),
   attachments = false, -- raw strings that go back beside the reply
-  before_save = false, -- a function, which a module sets for work that it has put off
+  send_wake_ups = false, -- these two are functions, which a module sets for work that it has put off
+  save_hashes = false,
+  has_room = false, -- Redis had memory to spare a moment ago, and this call is too small to change that
   touched_groups = false,
+  grown = false,
   error = false, -- the last error that `errors.guard` caught, which goes back too
 }
 

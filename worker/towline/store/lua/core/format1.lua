@@ -3,13 +3,11 @@
 local format1 = {}
 
 local RENAMED = {
-  headers = { verdict = "cause", only = "instance" },
+  headers = { verdict = "cause", only = "instance", locks = "limits" },
   queue = { charged = "reserved" },
   group = { run = "starts", home = "instance", charges = "reserved", resting = "deferred" },
   schedule = { lined = "queued", turn = "current", run = "last_run" },
 }
-
-format1.TASKS = { lock_ceiling = "lock_ttl" }
 
 -- Returns whether it renamed anything.
 function format1.upgrade(kind, fields)
@@ -19,8 +17,11 @@ function format1.upgrade(kind, fields)
       fields[new], fields[old], renamed = fields[old], nil, true
     end
   end
-  if kind == "group" and fields.kind == "run" then fields.kind = "single" end
-  return renamed
+  if kind ~= "group" then return renamed end
+  if fields.kind == "run" then fields.kind = "single" end
+  for _, lane in pairs(fields.lanes) do
+    lane.ticketed, lane.since = lane.ticketed > 0 or nil, fields.started_at
+  end
 end
 
 return format1

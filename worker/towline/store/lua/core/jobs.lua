@@ -5,7 +5,8 @@ local format1 = require("core.format1")
 local jobs = {}
 
 local HEADER_TYPES = constants.HEADER_TYPES
-local NO_HEADERS = {}
+
+local decoded = { [""] = {} } -- by their text, since the jobs of one call often have the same headers
 
 -- Returns nil for garbled headers. One that this release does not know is kept, whatever it holds.
 local function decode(text)
@@ -15,8 +16,10 @@ local function decode(text)
   local upgraded = format1.upgrade("headers", headers)
   for name, value in pairs(headers) do
     if type(value) ~= (HEADER_TYPES[name] or type(value)) then return nil end
-    if HEADER_TYPES[name] == "number" and not (value >= 0 and value < 1e15) then return nil end
+    if HEADER_TYPES[name] == "number" and not (value >= (name == "priority" and -100 or 0) and value < 1e15) then return nil end
   end
+  if headers.priority and (headers.priority > 100 or headers.priority % 1 ~= 0) then return nil end
+  if not upgraded then decoded[text] = headers end
   return headers, upgraded
 end
 
@@ -24,8 +27,8 @@ end
 function jobs.parse(text)
   local since, id, group, queue, encoded, body_at = entry.split(text)
   if not id or #id > constants.LONGEST_ID then return nil end
-  local headers, upgraded = NO_HEADERS, false
-  if encoded ~= "" then
+  local headers, upgraded = decoded[encoded], false
+  if not headers then
     headers, upgraded = decode(encoded)
   end
   return headers and {
@@ -61,6 +64,29 @@ function jobs.is_member(job) return job.group ~= "" and not job.headers.role end
 function jobs.first_due(job, now)
   local due = job.headers.at or job.headers.delay and now + job.headers.delay + 1
   return due and due > now and due or nil
+end
+
+-- When it is too late for the job to start, or nil.
+function jobs.deadline(job)
+  local headers = job.headers
+  if headers.expires and not (headers.begun or headers.tries) then
+    return math.min((tonumber(job.since) or math.huge) + headers.expires, headers.deadline or math.huge)
+  end
+  return headers.deadline
+end
+
+-- For headers that list limits, with spaces between. An empty list is false.
+function jobs.without_limit(list, name)
+  local others = {}
+  for each in string.gmatch(list or "", "%S+") do
+    if string.match(each, "^[^*]*") ~= name then others[#others + 1] = each end
+  end
+  return #others > 0 and table.concat(others, " ")
+end
+
+function jobs.with_limit(list, limit)
+  local others = jobs.without_limit(list, string.match(limit, "^[^*]*"))
+  return others and others .. " " .. limit or limit
 end
 
 -- A well-formed job that carries garbled bytes, so that it fails like any other and nothing is lost.

@@ -3,7 +3,6 @@
 local call = require("core.call")
 local Budget = require("core.budget")
 local errors = require("core.errors")
-local format1 = require("core.format1")
 local jobs = require("core.jobs")
 local lists = require("core.lists")
 local script = require("core.script")
@@ -12,8 +11,7 @@ local groups = require("group.groups")
 local lanes = require("group.lanes")
 local members = require("group.members")
 local progress = require("group.progress")
-local holders = require("limit.holders")
-local locks = require("limit.locks")
+local retention = require("group.retention")
 local failures = require("queue.failures")
 local listing = require("queue.listing")
 local queues = require("queue.queues")
@@ -46,12 +44,14 @@ function handlers.abandon(subject)
 end
 
 function handlers.purge(id)
-  local root = groups.get(id)
-  if not root then return end
-  root.state = "purging"
-  lanes.unreserve(root)
-  if groups.delete_nested(root, budget) then groups.delete(root) else tasks.schedule("purge", id) end
+  if groups.get(id) then retention.purge(groups.get(id), budget) end
 end
+
+function handlers.strip(id)
+  if groups.get(id) then retention.strip(groups.get(id), budget) end
+end
+
+function handlers.expire(list) require("memory.eviction").expire(list, budget) end
 
 -- Workers drop void tickets as they claim. This is for a queue that no worker serves.
 function handlers.void_tickets(queue)
@@ -65,9 +65,9 @@ function handlers.void_tickets(queue)
   if budget:spent() then tasks.schedule("void_tickets", queue) end
 end
 
-function handlers.lock_ttl(name)
-  local holder = holders.live(name)
-  if holder then locks.watch_ttl(name, holder) else locks.pass_on(name) end
+-- Format 1 named it so, for a lock whose TTL ran out while jobs waited.
+function handlers.lock_ceiling(name)
+  if require("limit.waiting").upgrade(name) then tasks.schedule("lock_ceiling", name) end
 end
 
 -- Skips the jobs of a worker that is gone.
@@ -90,11 +90,12 @@ function handlers.prune(queue) listing.prune(queue, queues.get(queue)) end
 
 return script.write(function()
   local done = 0
+  if not call.has_room then require("memory.pressure").review(0) end
   while not budget:spent() do
     local task = tasks.next_due()
     if not task then break end
     local kind, subject = string.match(task, "^(%S*) ?(.*)$")
-    local handler = handlers[format1.TASKS[kind] or kind]
+    local handler = handlers[kind]
     redis.call("ZREM", keys.tasks, task)
     -- One of an unknown kind is for a newer release, which gets its turn meanwhile.
     if handler and errors.guard(function() handler(subject) end) then

@@ -22,7 +22,8 @@ end
 
 -- For a change that is harmless to repeat. A body may return its reply as JSON text.
 function script.write(body)
-  local format = redis.call("GET", keys.format)
+  local format, has_room = unpack(redis.call("MGET", keys.format, keys.has_room))
+  call.has_room = has_room and #ARGV[2] < 65536
   -- WAIT covers only what its own connection wrote, and a repeated call would write nothing else.
   if format ~= constants.FORMAT or ARGV[5] ~= "0" then
     local refused = refusal(format)
@@ -33,7 +34,8 @@ function script.write(body)
     return require("core.errors").describe(problem)
   end)
   -- Redis does not roll back, so the counters are saved even after an error, to match what was written.
-  if call.before_save then call.before_save() end
+  if call.send_wake_ups then call.send_wake_ups() end
+  if call.save_hashes then call.save_hashes() end
   documents.save()
   if not ok then return require("core.errors").abort(reply) end
   return with_attachments(type(reply) == "string" and reply or cjson.encode(reply))

@@ -32,18 +32,19 @@ local function admit(group, item, again, budget)
   budget:spend_on(item)
   local ranges = mark == "#" and require("group.ranges")
   local range = ranges and ranges.parse(item)
+  local job = jobs.parse(range and "\t" .. range.id .. range.rest or item)
+  -- A garbled item fails when it is claimed, like any other.
+  local lane = job and lanes.name(job.queue, job.headers.priority) or next(group.lanes) or group.queue or constants.DEFAULT_QUEUE
   if range then
     local count = math.min(room_in(group), ranges.length(range))
-    lanes.push(group, range.queue, { ranges.take(range, count) }, count)
+    lanes.push(group, lane, { ranges.take(range, count) }, count)
     return count, ranges.rest(range)
   end
-  local job = jobs.parse(item)
   if job and again then
-    require("queue.failures").remove(job.queue, job.id)
+    require("queue.failures").remove(job.id, budget)
     item = jobs.renew(job, call.now).entry
   end
-  -- A garbled item fails when it is claimed, like any other.
-  lanes.push(group, job and job.queue or next(group.lanes) or group.queue or constants.DEFAULT_QUEUE, { item }, 1)
+  lanes.push(group, lane, { item }, 1)
   return 1
 end
 

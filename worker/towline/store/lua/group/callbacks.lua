@@ -16,7 +16,12 @@ end
 
 function callbacks.enqueue(group, role, failure)
   for _, job in ipairs(jobs_for(group, role)) do
-    queues.push(job.queue, { jobs.rewrite(job, { role = role, failure = failure }).entry })
+    jobs.rewrite(job, { role = role, failure = failure })
+    if job.headers.priority or job.headers.fair_key then
+      require("queue.requeue").ready(job)
+    else
+      queues.push(job.queue, { job.entry })
+    end
     group.callbacks = group.callbacks + 1
   end
 end
@@ -31,7 +36,7 @@ end
 -- A retry enqueues the callbacks afresh, so their earlier failures no longer stand.
 function callbacks.forget_failures(group)
   for _, role in ipairs({ "then", "catch", "finally" }) do
-    for _, job in ipairs(jobs_for(group, role)) do require("queue.failures").remove(job.queue, job.id) end
+    for _, job in ipairs(jobs_for(group, role)) do require("queue.failures").remove(job.id) end
   end
 end
 

@@ -1,4 +1,5 @@
 -- Writes a plan's chunks, as store/layout.py makes them. Each takes its `items` lines in turn.
+local call = require("core.call")
 local lists = require("core.lists")
 local groups = require("group.groups")
 local lanes = require("group.lanes")
@@ -19,7 +20,11 @@ end
 local function add_members(group, chunk, items)
   local to_lane = chunk.queue and not group.parallelism
   if to_lane then
-    lanes.push(group, chunk.queue, items, chunk.jobs)
+    -- Added ones must not seem as old as their lane. The zero says that they have never been claimed.
+    for index, item in ipairs(group.state == "running" and items or {}) do
+      if string.sub(item, 1, 1) == "\t" then items[index] = "0" .. call.now_text .. item end
+    end
+    lanes.push(group, lanes.name(chunk.queue, chunk.priority), items, chunk.jobs)
   else
     group.waiting = lists.send(chunk.front and "LPUSH" or "RPUSH", keys.backlog(group.id), items)
   end
@@ -33,25 +38,29 @@ local function add_members(group, chunk, items)
   groups.touch(group)
 end
 
-function chunks.write(list, lines)
-  local used = 0
+function chunks.write(group, list, lines)
+  local root, used = groups.root(group), 0
+  local bytes = root.bytes or 0
+  for _, line in ipairs(lines) do bytes = bytes + #line end
   for _, chunk in ipairs(list) do
     local items = { unpack(lines, used + 1, used + chunk.items) }
     used = used + chunk.items
     if chunk.define then
       define(chunk.define)
+      bytes = bytes + constants.GROUP_BYTES
     elseif chunk.role then
       lists.send("RPUSH", keys.callbacks(chunk.group, chunk.role), items)
     else
       add_members(groups.get(chunk.group), chunk, items)
     end
   end
+  groups.resize(root, bytes)
 end
 
 -- Adds the steps that a job of a chain has asked for.
 function chunks.amend(amendment)
   local chain = groups.get(amendment.chain)
-  if chain and chain.state == "running" then chunks.write(amendment.chunks, amendment.lines) end
+  if chain and chain.state == "running" then chunks.write(chain, amendment.chunks, amendment.lines) end
 end
 
 return chunks

@@ -13,16 +13,19 @@ local refusals = require("queue.refusals")
 
 local ABANDONED_AFTER = 60000
 
+-- Whether someone goes on with a fill that breaks off: a SQL row's, or a resource's.
+local function is_resumed(group, request) return request.permit or group.owner and group.state == "filling" end
+
 local function write(group, request)
   for queue, count in pairs(request.listed or {}) do lanes.reserve(groups.root(group), queue, count) end
-  chunks.write(request.chunks, call.split("\n"))
+  chunks.write(group, request.chunks, call.split("\n"))
   group.fills[request.token] = request.next_offset
 
   local subject = group.id .. " " .. request.token
   if not request.next_offset then
     if request.offset > 0 then tasks.drop("abandon", subject) end
     groups.touch(group)
-  elseif not (request.permit or group.owner and group.state == "filling") then -- those two are resumed
+  elseif not is_resumed(group, request) then
     tasks.schedule("abandon", subject, call.now + ABANDONED_AFTER)
   end
 
@@ -38,6 +41,7 @@ local function start_over(group)
   if not groups.delete_nested(group, require("core.budget").new()) then return end
   lanes.unreserve(group)
   groups.empty(group)
+  groups.resize(group, 0)
   groups.create(group)
 end
 
@@ -59,6 +63,13 @@ local function fill(request)
     end
     local offset = group.fills[request.token] or 0
     if offset ~= request.offset then return { outcome = "partial", offset = offset } end
+  end
+  local no_memory = not call.has_room and require("memory.pressure").refusal()
+  if no_memory then
+    if group and group.fills[request.token] and not is_resumed(group, request) then
+      tasks.schedule("abandon", group.id .. " " .. request.token)
+    end
+    return no_memory
   end
   local full = refusals.any(request.listed or {}, request.limit)
   if full then return { outcome = "full", full = full } end

@@ -42,6 +42,18 @@ function groups.parent(group) return groups.get(group.parent) end
 
 function groups.root(group) return groups.get(group.root) or group end
 
+-- The key under which it takes turns: the one that all of its outermost group's jobs have, or else its own.
+function groups.fair_key(group)
+  local root = groups.root(group)
+  return root.fair_key or root.id
+end
+
+-- Notes about how much memory an outermost group takes, with all that is nested in it.
+function groups.resize(root, bytes)
+  require("memory.usage").add("groups", bytes - (root.bytes or 0))
+  root.bytes = bytes > 0 and bytes or nil
+end
+
 -- Iterates over the group and then its ancestors.
 function groups.lineage(group)
   return function(_, previous)
@@ -93,13 +105,15 @@ end
 -- Deletes its members and its callbacks.
 function groups.empty(group)
   local id = group.id
-  for queue in pairs(group.lanes) do redis.call("UNLINK", keys.lane(id, queue)) end
-  redis.call("UNLINK", keys.backlog(id), keys.redo(id), keys.reported(id),
+  for name in pairs(group.lanes) do redis.call("UNLINK", keys.lane(id, name)) end
+  redis.call("UNLINK", keys.backlog(id), keys.redo(id),
     keys.callbacks(id, "then"), keys.callbacks(id, "catch"), keys.callbacks(id, "finally"))
 end
 
 function groups.delete(group)
   groups.empty(group)
+  if group.reported > 0 then redis.call("UNLINK", keys.reported(group.id)) end
+  if group.bytes then groups.resize(group, 0) end
   documents.delete(keys.group(group.id))
 end
 

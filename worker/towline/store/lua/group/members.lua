@@ -76,7 +76,10 @@ function members.ended(job, kind, failure)
   if not group then return end
   groups.touch(group)
   if job.headers.role then return callback_ended(group, kind, failure) end
-  if kind ~= "succeeded" then redis.call("RPUSH", keys.redo(group.id), job.entry) end
+  if kind ~= "succeeded" then
+    redis.call("RPUSH", keys.redo(group.id), job.entry)
+    if group.expands then groups.resize(groups.root(group), (groups.root(group).bytes or 0) + #job.entry) end
+  end
   group.out = group.out - 1
   groups.count(group, kind, 1)
   if kind == "failed" then spread_failure(group, failure) end

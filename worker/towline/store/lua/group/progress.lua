@@ -11,8 +11,6 @@ local members = require("group.members")
 
 local progress = {}
 
-local CLEAN_KEPT_FOR = 7 * 86400000
-
 local budget = Budget.new()
 
 local function skip_deferred(group)
@@ -55,15 +53,13 @@ local function finish(group)
   if group.parent then return report_to_parent(group, groups.parent(group)) end
   lanes.unreserve(group)
   redis.call("HDEL", keys.unfinished, group.id)
-  if group.owner then return end -- kept as long as its resource
   if group.schedule then
     require("schedule.schedules").run_finished(group)
     -- A schedule may run every second, so only what someone may want to retry is kept.
     if group.kind == "single" then return groups.delete(group) end
     if groups.is_clean(group) then return tasks.schedule("purge", group.id) end
   end
-  local kept_for = group.reported > 0 and require("queue.failures").KEPT_FOR or CLEAN_KEPT_FOR
-  tasks.schedule("purge", group.id, call.now + (group.discarded and 0 or kept_for))
+  require("group.retention").keep(group, budget)
 end
 
 local function all_members_ended(group)

@@ -1,13 +1,23 @@
 -- A range of members as one item: "#first last size", then an entry whose arguments lack their end.
+local groups = require("group.groups")
+
 local ranges = {}
+
+local MOST_DEFERRED = 1000 -- of an outermost group, where each KiB of a member counts as one
 
 function ranges.parse(item)
   if string.sub(item, 1, 1) ~= "#" then return nil end
   local first, last, size, id, rest = string.match(item, "^#(%-?%d+) (%-?%d+) ([1-9]%d*)\t([^\t]+)(\t.*)$")
-  return first and {
-    first = tonumber(first), last = tonumber(last), size = tonumber(size), id = id, rest = rest,
-    queue = string.match(rest, "^\t[^\t]*\t([^\t]+)"),
-  }
+  return first and { first = tonumber(first), last = tonumber(last), size = tonumber(size), id = id, rest = rest }
+end
+
+-- How many of a group's members may be deferred before its range stalls. Siblings share the allowance.
+function ranges.most_deferred(group, item)
+  local most, parent = MOST_DEFERRED / math.ceil(#item / 1024), groups.peek(group.parent)
+  while parent do
+    most, parent = most / math.max(1, parent.children), groups.peek(parent.parent)
+  end
+  return math.max(2, math.floor(most))
 end
 
 function ranges.length(range)

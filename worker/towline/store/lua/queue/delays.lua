@@ -10,14 +10,19 @@ local requeue = require("queue.requeue")
 local delays = {}
 
 -- Returns whether it left the set. A cancelled group's members are left for that group's own sweep.
-local function promote_member(job, key)
+local function promote_one(job, key)
   local ok, promoted = errors.guard(function()
     if requeue.is_cancelled(job) then return false end
-    requeue.ready(job)
+    requeue.ready(job.headers.debounce and jobs.rewrite(jobs.parse(job.entry), { debounce = false, debounced = 1 }) or job)
     requeue.undefer(job, key)
     return true
   end)
   return ok and promoted
+end
+
+local function is_plain(job)
+  local headers = job.headers
+  return not (headers.priority or headers.fair_key or headers.debounce or headers.instance or requeue.group_of(job))
 end
 
 -- Moves the due jobs to the back of the queue, in due order.
@@ -29,9 +34,9 @@ function delays.promote(queue)
     for _, text in ipairs(page) do
       budget:spend_on(text)
       local job = jobs.parse(text)
-      if not (job and requeue.group_of(job)) then
+      if not job or is_plain(job) then
         loose[#loose + 1] = text
-      elseif not promote_member(job, key) then
+      elseif not promote_one(job, key) then
         passed = passed + 1
       end
     end
@@ -42,10 +47,13 @@ function delays.promote(queue)
   until #page < constants.PAGE or budget:spent()
 end
 
--- Milliseconds until the first job is due, or nil.
+-- Milliseconds until the first job is due or a line opens, or nil.
 function delays.next_due(queue)
-  local due = redis.call("ZRANGE", keys.delayed(queue), 0, 0, "WITHSCORES")[2]
-  return due and math.max(0, due - call.now) or nil
+  local due = math.min(
+    redis.call("ZRANGE", keys.delayed(queue), 0, 0, "WITHSCORES")[2] or math.huge,
+    redis.call("ZRANGE", keys.timers(queue), 0, 0, "WITHSCORES")[2] or math.huge
+  )
+  return due < math.huge and math.max(0, due - call.now) or nil
 end
 
 return delays

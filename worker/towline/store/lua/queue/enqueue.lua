@@ -10,7 +10,14 @@ return script.once(function(request)
   local once = request.once and keys.once(request.once.name .. ":" .. request.once.at)
   if once and redis.call("EXISTS", once) == 1 then return { taken = 0, repeated = true } end
   local full = request.whole and require("queue.refusals").any(request.whole, request.limit)
-  if full then return { taken = 0, full = { [full.queue] = full } } end
+  local refusal = full and { taken = 0, full = { [full.queue] = full } }
+    or not call.has_room and require("memory.pressure").refusal(request.payload_bytes)
+  if refusal then
+    for id in string.gmatch(request.payload_bytes and "\n" .. ARGV[2] or "", "\n\t(%w+)") do
+      redis.call("UNLINK", keys.payload(id))
+    end
+    return refusal
+  end
 
   local reply = intake.take(call.split("\n"), request.limit, not request.independent)
   if once and not reply.full then

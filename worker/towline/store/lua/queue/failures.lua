@@ -1,23 +1,67 @@
--- Failed jobs, kept for 30 days.
+-- Failed jobs, kept for 30 days in about the memory that they took while they waited.
+--
+-- They lie in chunks, which are short lists. A chunk starts with the cause of its first failure, as JSON. Each
+-- record is a time, what differs from that cause, and the entry. Many small hashes say which chunk has an id.
 local call = require("core.call")
 local jobs = require("core.jobs")
 local tasks = require("core.tasks")
+local usage = require("memory.usage")
 local queues = require("queue.queues")
 
 local failures = {}
 
-failures.KEPT_FOR = 30 * 86400000
-local WITH_TRACEBACK = 1000
+local CHUNK_JOBS, CHUNK_BYTES, CHUNK_SPAN, INDEX_BYTES = 64, 32768, 3600000, 50
+local MOST_TRACEBACKS = 1000
+
+local causes, chunks = {}, {}
+
+local function index_of(id)
+  local digest = redis.sha1hex(id)
+  local bucket = string.sub(digest, 1, 3)
+  return keys.failed_index(bucket), string.sub(digest, 4, 15)
+end
+
+local function open_chunk(queue, cause, time)
+  local chunk = queues.edit(queue).failed_chunk
+  if chunk and chunk.jobs < CHUNK_JOBS and chunk.bytes < CHUNK_BYTES and time >= chunk.last and time < chunk.first + CHUNK_SPAN then
+    causes[chunk.id] = causes[chunk.id] or cjson.decode(redis.call("LINDEX", keys.failed_chunk(chunk.id), 0))
+    return chunk
+  end
+  chunk = { jobs = 0, bytes = 0, first = time }
+  for number = 1000, math.huge do
+    chunk.id = time .. number
+    if redis.call("EXISTS", keys.failed_chunk(chunk.id)) == 0 then break end
+  end
+  redis.call("RPUSH", keys.failed_chunk(chunk.id), cjson.encode(cause))
+  tasks.schedule_by("expire_failures", queue, time + constants.FAILED_KEPT_FOR)
+  queues.edit(queue).failed_chunk, causes[chunk.id] = chunk, cause
+  return chunk
+end
+
+local function store(job, failure, time)
+  local cause, differences = cjson.decode(failure), {}
+  cause.id, cause.job, cause.queue, cause.arguments = nil, nil, nil, nil -- the entry has these
+  local chunk = open_chunk(job.queue, cause, time)
+  for name in pairs(causes[chunk.id]) do differences[name] = cause[name] == nil and cjson.null or nil end
+  for name, value in pairs(cause) do differences[name] = value ~= causes[chunk.id][name] and value or nil end
+  local record = time .. "\t" .. (next(differences) and cjson.encode(differences) or "") .. "\t" .. job.entry
+  local key, field = index_of(job.id)
+  redis.call("RPUSH", keys.failed_chunk(chunk.id), record)
+  redis.call("HSET", key, field, chunk.id)
+  if chunk.last ~= time then redis.call("ZADD", keys.failed(job.queue), time, chunk.id) end
+  chunk.jobs, chunk.bytes, chunk.last, chunks[chunk.id] = chunk.jobs + 1, chunk.bytes + #record, time, nil
+  queues.count(job.queue, "failed", 1)
+  usage.add("failed", #record + INDEX_BYTES + (job.headers.payload or 0))
+  usage.add("payloads", -(job.headers.payload or 0))
+end
 
 function failures.keep(job, failure, traceback)
-  local index = keys.failed(job.queue)
-  queues.open(job.queue)
-  redis.call("HSET", keys.failures, job.id, failure .. "\n" .. job.entry)
-  redis.call("ZADD", index, call.now_text, job.id)
-  if traceback then redis.call("HSET", keys.tracebacks, job.id, traceback) end
-  local too_old = redis.call("ZRANGE", index, -WITH_TRACEBACK - 1, -WITH_TRACEBACK - 1)[1]
-  if too_old then redis.call("HDEL", keys.tracebacks, too_old) end
-  tasks.schedule_by("expire_failures", job.queue, call.now + failures.KEPT_FOR)
+  store(job, failure, call.now)
+  if not traceback then return end
+  redis.call("HSET", keys.tracebacks, job.id, traceback)
+  local list = "tracebacks " .. constants.FAILED_KEPT_FOR .. " " .. job.queue
+  local oldest = require("memory.history").add(list, job.id, #traceback + 100, MOST_TRACEBACKS)
+  if oldest and oldest ~= job.id then redis.call("HDEL", keys.tracebacks, oldest) end
 end
 
 -- A failure that no worker has described.
@@ -25,34 +69,86 @@ function failures.describe(id, job, queue, reason, message)
   return cjson.encode({ id = id, job = job, queue = queue, arguments = "", reason = reason, error = message })
 end
 
+-- A chunk's `cause`, and its jobs in order and by id. Each job has its `record` and its `chunk`.
+function failures.read_chunk(id, budget)
+  if not chunks[id] then
+    local records = redis.call("LRANGE", keys.failed_chunk(id), 0, -1)
+    chunks[id] = { cause = records[1] }
+    for index = 2, #records do
+      local job = jobs.parse(string.match(records[index], "^%d+\t[^\t]*\t(.*)$"))
+      job.record, job.chunk = records[index], id
+      chunks[id][index - 1], chunks[id][job.id] = job, job
+      if budget then budget:spend_on(job.entry) end
+    end
+  end
+  return chunks[id]
+end
+
+-- Moves a failed job out of format 1, if it is there.
+function failures.upgrade(id)
+  local failure, entry = string.match(redis.call("HGET", keys.format1_failures, id) or "", "^([^\n]*)\n(.*)$")
+  local job = failure and jobs.parse(entry)
+  if not job then return end
+  store(job, failure, tonumber(redis.call("ZSCORE", keys.format1_failed(job.queue), id) or call.now))
+  redis.call("HDEL", keys.format1_failures, id)
+  redis.call("ZREM", keys.format1_failed(job.queue), id)
+end
+
+-- Returns whether the queue has none left in format 1.
+function failures.upgrade_some(queue, budget)
+  while not budget:spent() do
+    local id = redis.call("ZRANGE", keys.format1_failed(queue), 0, 0)[1]
+    if not id then return true end
+    failures.upgrade(id)
+    redis.call("ZREM", keys.format1_failed(queue), id)
+    budget:spend_on_group()
+  end
+  return false
+end
+
 -- The failed job with this id, or nil.
-function failures.find(id)
-  local record = redis.call("HGET", keys.failures, id)
-  return record and jobs.parse(string.sub(record, string.find(record, "\n", 1, true) + 1)) or nil
+function failures.find(id, budget)
+  local chunk = redis.call("HGET", index_of(id))
+  return chunk and failures.read_chunk(chunk, budget)[id] or nil
 end
 
--- For a job that is to run again, and so keeps its payload.
-function failures.remove(queue, id)
-  redis.call("HDEL", keys.failures, id)
+-- Returns the job, if it was there. It is to run again, and so keeps its payload.
+function failures.remove(id, budget)
+  failures.upgrade(id)
+  local job = failures.find(id, budget)
+  if not job then return nil end
+  local key, queue = keys.failed_chunk(job.chunk), queues.edit(job.queue)
+  redis.call("LREM", key, 1, job.record)
+  redis.call("HDEL", index_of(id))
   redis.call("HDEL", keys.tracebacks, id)
-  redis.call("ZREM", keys.failed(queue), id)
-  queues.open(queue)
+  if redis.call("LLEN", key) == 1 then
+    redis.call("DEL", key)
+    redis.call("ZREM", keys.failed(job.queue), job.chunk)
+    if queue.failed_chunk and queue.failed_chunk.id == job.chunk then queue.failed_chunk = nil end
+  end
+  queue.failed = queue.failed - 1
+  usage.add("failed", -(#job.record + INDEX_BYTES + (job.headers.payload or 0)))
+  usage.add("payloads", job.headers.payload or 0)
+  return job
 end
 
-function failures.forget(queue, id)
-  failures.remove(queue, id)
-  redis.call("UNLINK", keys.payload(id))
+function failures.forget(id, budget)
+  local job = failures.remove(id, budget)
+  if job and job.headers.payload then require("queue.payloads").drop(job) end
 end
 
 function failures.expire(queue, budget)
-  while true do
+  while failures.upgrade_some(queue, budget) do
     local oldest = redis.call("ZRANGE", keys.failed(queue), 0, 0, "WITHSCORES")
     if #oldest == 0 then return end
-    local due = oldest[2] + failures.KEPT_FOR
-    if due > call.now or budget:spent() then return tasks.schedule("expire_failures", queue, due) end
-    failures.forget(queue, oldest[1])
-    budget:spend_on(oldest[1])
+    local due = oldest[2] + constants.FAILED_KEPT_FOR
+    if due > call.now then return tasks.schedule("expire_failures", queue, due) end
+    for _, job in ipairs(failures.read_chunk(oldest[1], budget)) do failures.forget(job.id) end
+    redis.call("ZREM", keys.failed(queue), oldest[1])
+    redis.call("DEL", keys.failed_chunk(oldest[1]))
+    budget:spend_on_group()
   end
+  tasks.schedule("expire_failures", queue)
 end
 
 return failures

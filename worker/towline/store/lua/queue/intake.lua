@@ -7,8 +7,8 @@ local intake = {}
 
 -- Takes as many as their queues have room for, or with `all_or_none`, none unless all fit. The reply gives
 -- `duplicates` (a line's number -> the job that holds its lock), `refused` (a line's number -> its queue) and
--- `full` (a queue -> why it refused).
-function intake.take(lines, own_limit, all_or_none)
+-- `full` (a queue -> why it refused). With `by_id`, the lines' ids say in which order they were made.
+function intake.take(lines, own_limit, all_or_none, by_id)
   local reply, room, ready, with_headers = { taken = 0 }, {}, {}, nil
   for number, line in ipairs(lines) do
     local text = call.now_text .. line
@@ -47,7 +47,7 @@ function intake.take(lines, own_limit, all_or_none)
       reply.taken, ready = 0, {}
     end
   end
-  if with_headers then require("queue.options").apply(with_headers, reply.taken > 0) end
+  if with_headers then require("queue.options").apply(with_headers, not (all_or_none and reply.refused), by_id) end
   for queue, entries in pairs(ready) do
     if #entries > 0 then queues.push(queue, entries) end
   end

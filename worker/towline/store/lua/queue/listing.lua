@@ -17,14 +17,15 @@ end
 
 function listing.is_in_use(name, queue)
   if queue.claimed + queue.parked + queue.members + queue.reserved ~= 0 then return true end
+  if (queue.failed or 0) + (queue.stalled or 0) ~= 0 then return true end
   if queue.max_pending or queue.suspended or queue.paused then return true end
-  return redis.call("EXISTS", keys.ready(name), keys.delayed(name), keys.next(name), keys.failed(name)) > 0
+  return redis.call("EXISTS", keys.ready(name), keys.delayed(name), keys.turns(name), keys.format1_failed(name)) > 0
 end
 
 function listing.prune(name, queue)
   if listing.is_in_use(name, queue) then return tasks.schedule("prune", name, call.now + PRUNED_AFTER) end
   documents.delete(keys.queue(name))
-  redis.call("DEL", keys.wake(name))
+  redis.call("DEL", keys.wake(name), keys.timers(name), keys.turn_counts(name))
   redis.call("SREM", keys.queues, name)
   tasks.drop("prune", name)
 end

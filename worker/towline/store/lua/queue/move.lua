@@ -9,6 +9,8 @@ local markers = require("queue.markers")
 
 return script.write(function(request)
   if markers.is_late(request.permit) then return { late = true } end
+  local no_memory = not call.has_room and require("memory.pressure").refusal()
+  if no_memory then return no_memory end
   local lines, ids = {}, {}
   for _, line in ipairs(call.split("\n")) do
     local _, id = entry.split(line)
@@ -16,7 +18,7 @@ return script.write(function(request)
       lines[#lines + 1], ids[#ids + 1] = line, id
     end
   end
-  local reply, moved, no_room = intake.take(lines), {}, {}
+  local reply, moved, no_room = intake.take(lines, nil, false, true), {}, {}
   for number, id in ipairs(ids) do
     table.insert(reply.refused and reply.refused[tostring(number)] and no_room or moved, id)
   end

@@ -1,39 +1,75 @@
--- What a new job's headers ask for: a unique lock, a delay, or a payload in a key of its own.
+-- What a new job's headers ask for: a unique lock, a debounce, a delay, a turn, or a payload of its own.
 local call = require("core.call")
 local jobs = require("core.jobs")
-local holders = require("limit.holders")
+local queues = require("queue.queues")
 
 local options = {}
 
-local locked_here = {}
+local locked_here, debounced_here = {}, {}
 
--- Returns the job, and the id of the job that makes it a duplicate, if there is one.
+local function merges_into(job)
+  local debounce = require("queue.debounce")
+  local name = debounce.name_of(job)
+  job.merge = debounced_here[name] or { waiting = debounce.find(name) }
+  debounced_here[name] = job.merge
+  return job.merge.id or job.merge.waiting and job.merge.waiting.id
+end
+
+-- Returns the job, and the id of the job that stands for it, if it is a duplicate.
 function options.read(text)
   local job = assert(jobs.parse(text), "The entry is garbled.")
-  if job.headers.payload then
+  local headers = job.headers
+  if headers.payload then
     assert(redis.call("EXISTS", keys.payload(job.id)) == 1, "The job's arguments have not arrived.")
   end
-  local name = job.headers.unique
-  return job, name and (locked_here[name] or (holders.live(name) or {}).job)
+  if headers.debounce then
+    local id = merges_into(job)
+    if id then job.merge.latest = job end
+    return job, id
+  end
+  local name = headers.unique
+  return job, name and (locked_here[name] or (require("limit.holders").live(name) or {}).job)
 end
 
--- Writes nothing yet. Returns the entry for the ready list, or nil if the job is delayed.
+-- Writes nothing yet. Returns the entry if it goes straight to the ready list.
 function options.accept(job)
-  job.accepted, job.due, job.ttl = true, jobs.first_due(job, call.now), job.headers.unique_ttl
-  if job.headers.unique then locked_here[job.headers.unique] = job.id end
+  local headers = job.headers
+  job.accepted, job.due, job.ttl = true, jobs.first_due(job, call.now), headers.unique_ttl
+  if headers.unique then locked_here[headers.unique] = job.id end
   if job.ttl then jobs.rewrite(job, { unique_ttl = false }) end
-  return not job.due and job.entry or nil
+  if job.merge then
+    job.merge.id, job.merge.latest = job.id, job
+  end
+  job.takes_turns = headers.priority or headers.fair_key
+  return not (job.due or job.merge or job.takes_turns) and job.entry or nil
 end
 
--- `written` is false if the accepted jobs are refused after all.
-function options.apply(new_jobs, written)
+local function write(job)
+  local headers, merge = job.headers, job.merge
+  if headers.payload then require("queue.payloads").keep(job) end
+  if headers.limits and not queues.get(job.queue).has_limits then queues.edit(job.queue).has_limits = true end
+  if headers.unique then
+    require("limit.holders").set(headers.unique, { job = job.id, expires = job.ttl and call.now + job.ttl })
+  end
+  if merge then
+    require("queue.debounce").put(job, merge.waiting, merge.id)
+  elseif job.due then
+    require("queue.requeue").delay(job, job.due)
+  elseif job.takes_turns then
+    require("queue.requeue").ready(job)
+  end
+end
+
+-- `written` is false if the accepted jobs are refused after all. With `by_id`, calls may have come out of order.
+function options.apply(new_jobs, written, by_id)
   for _, job in ipairs(new_jobs) do
-    local taken, headers = written and job.accepted, job.headers
-    if headers.payload then redis.call(taken and "PERSIST" or "UNLINK", keys.payload(job.id)) end
-    if taken and headers.unique then
-      holders.set(headers.unique, { job = job.id, expires = job.ttl and call.now + job.ttl })
+    local merge, is_taken = job.merge, job.accepted
+    if merge then is_taken = merge.latest == job and not (by_id and merge.waiting and merge.waiting.last_call > job.id) end
+    if written and is_taken then
+      write(job)
+    elseif job.headers.payload then
+      redis.call("UNLINK", keys.payload(job.id))
     end
-    if taken and job.due then require("queue.requeue").delay(job, job.due) end
   end
 end
 

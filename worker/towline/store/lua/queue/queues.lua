@@ -7,13 +7,13 @@ local queues = {}
 
 local to_wake = {}
 
--- For reading only.
+-- For reading only. It may also have the counters `failed`, `stalled` and `open_lines`.
 function queues.get(name)
   return documents.get("queue", keys.queue(name)) or {
     claimed = 0,
-    parked = 0, -- waiting for a lock
-    tickets = 0, -- items of the ready list that are not jobs
-    members = 0, -- in the lanes of running groups
+    parked = 0, -- waiting in a line
+    tickets = 0, -- items of the ready list and of the turns that are not jobs
+    members = 0, -- in the lanes of running groups, but for stalled lanes
     reserved = 0, -- members that count against max_pending
   }
 end
@@ -30,7 +30,13 @@ function queues.edit(name) return documents.put(keys.queue(name), queues.open(na
 function queues.count(name, counter, change)
   if change == 0 then return end
   local queue = queues.edit(name)
-  queue[counter] = queue[counter] + change
+  queue[counter] = (queue[counter] or 0) + change
+end
+
+-- For a job that takes more memory than it did while it was ready. memory/brake.lua reads the counts.
+function queues.note_growth(name)
+  call.grown = call.grown or {}
+  call.grown[name] = (call.grown[name] or 0) + 1
 end
 
 -- A Queue suspends it, and a person pauses it. Neither undoes the other.
@@ -50,7 +56,7 @@ end
 -- Wakes one idle worker at the end of the call, or with `false`, takes that back. A worker that leaves jobs
 -- behind wakes the next.
 function queues.wake(name, wanted)
-  to_wake[name], call.before_save = wanted ~= false, send_wake_ups
+  to_wake[name], call.send_wake_ups = wanted ~= false, send_wake_ups
 end
 
 function queues.push(name, items, in_front)
@@ -63,8 +69,8 @@ function queues.room(name, own_limit)
   local queue = queues.get(name)
   local limit = math.min(own_limit or queue.max_pending or constants.DEFAULT_MAX_PENDING, queue.max_pending or math.huge)
   local held = redis.call("LLEN", keys.ready(name)) - queue.tickets + queue.parked + queue.reserved
-  if redis.call("EXISTS", keys.delayed(name), keys.next(name)) > 0 then
-    held = held + redis.call("ZCARD", keys.delayed(name)) + redis.call("ZCARD", keys.next(name))
+  if redis.call("EXISTS", keys.delayed(name), keys.turns(name)) > 0 then
+    held = held + redis.call("ZCARD", keys.delayed(name)) + redis.call("ZCARD", keys.turns(name))
   end
   if queue.full and held <= limit / 2 then queues.edit(name).full = nil end
   return limit - held, limit

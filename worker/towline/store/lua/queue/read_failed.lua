@@ -1,6 +1,6 @@
 #!lua flags=no-writes
--- Looks at one failed job, or at a page of a queue's, newest first. For each match it attaches its record,
--- when it failed and its traceback; or if brief, its id, its outermost group and its role as a callback.
+-- Looks at one failed job, or at some of a queue's chunks, newest first. For each match it attaches its
+-- chunk's cause, its record and its traceback; or if brief, its id, its outermost group and its role.
 local call = require("core.call")
 local Budget = require("core.budget")
 local jobs = require("core.jobs")
@@ -27,21 +27,23 @@ local function row(job, request, budget)
   end
   local traceback = redis.call("HGET", keys.tracebacks, job.id)
   if traceback then budget:spend_on(traceback) end
-  return { redis.call("HGET", keys.failures, job.id), redis.call("ZSCORE", keys.failed(job.queue), job.id), traceback }
+  return { failures.read_chunk(job.chunk).cause, job.record, traceback }
 end
 
 return script.read(function(request)
-  local ids = request.id and { request.id }
-    or redis.call("ZREVRANGE", keys.failed(request.queue), request.offset, request.offset + request.count - 1)
+  if redis.call("EXISTS", keys.format1_failures) == 1 then return { needs_upgrade = true } end
   local seen, budget = 0, Budget.new()
   call.attachments = {}
-  while seen < #ids and not budget:spent() do
+  local function look_at(job)
+    if job and matches(job, request) then table.insert(call.attachments, row(job, request, budget)) end
+  end
+  if request.id then look_at(failures.find(request.id)) end
+  while request.queue and #call.attachments < request.count and not budget:spent() do
+    local id = redis.call("ZREVRANGE", keys.failed(request.queue), request.offset + seen, request.offset + seen)[1]
+    if not id then break end
+    local chunk = failures.read_chunk(id, budget)
+    for index = #chunk, 1, -1 do look_at(chunk[index]) end
     seen = seen + 1
-    local job = failures.find(ids[seen])
-    if job then
-      budget:spend_on(job.entry)
-      if matches(job, request) then table.insert(call.attachments, row(job, request, budget)) end
-    end
   end
   return { seen = seen }
 end)

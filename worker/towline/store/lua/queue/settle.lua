@@ -2,6 +2,7 @@
 local call = require("core.call")
 local errors = require("core.errors")
 local jobs = require("core.jobs")
+local queues = require("queue.queues")
 local requeue = require("queue.requeue")
 
 local settle = {}
@@ -16,16 +17,18 @@ local function send_back(job, outcome)
   if outcome.unknown_name then require("queue.unknown").add_name(job.queue, outcome.unknown_name) end
   if outcome.too_new then require("queue.unknown").add_too_new(job.queue) end
   if job.since == "" or kind == "delayed" then job.since = call.now_text end
-  jobs.rewrite(job, outcome.headers or {})
+  local changes = outcome.headers or {}
+  if kind ~= "unstarted" then changes.parked = false end -- or it would keep going ahead of the line
+  jobs.rewrite(job, changes)
   if job.headers.role then require("group.groups").get(job.group) end -- so that a check sees that it moved
   if kind == "parked" then
-    require("limit.locks").park(job, outcome.lock)
+    require("limit.waiting").park(job, outcome.limit)
   elseif kind ~= "delayed" then
     requeue.ready(job, true)
-  elseif outcome.due or outcome.delay > 0 then
-    requeue.delay(job, outcome.due or call.now + outcome.delay + 1)
+  elseif outcome.due then
+    requeue.delay(job, outcome.due)
   else
-    requeue.ready(job)
+    requeue.again(job, outcome.delay)
   end
 end
 
@@ -35,28 +38,39 @@ local function finish(job, kind, outcome)
   if kind == "failed" then
     require("queue.failures").keep(job, outcome.failure, outcome.traceback)
   elseif job.headers.payload then
-    redis.call("UNLINK", keys.payload(job.id))
+    require("queue.payloads").drop(job)
   end
   if job.group ~= "" then require("group.members").ended(job, kind, outcome.failure) end
 end
 
--- `outcome.kind` is one of FINAL, or delayed, parked, handed_back or unstarted.
-function settle.job(job, outcome)
-  local kind = outcome.kind
-  if not FINAL[kind] and requeue.is_cancelled(job) then kind = "skipped" end
-  if (job.headers.locks or job.headers.unique) and kind ~= "unstarted" then
-    require("limit.locks").release(job, FINAL[kind])
-  end
-  if FINAL[kind] then finish(job, kind, outcome) else send_back(job, outcome) end
+-- For a job that was enqueued by name, and so could not be debounced by its producer.
+local function debounce_late(job, outcome)
+  local debounce = require("queue.debounce")
+  local waiting = debounce.find(debounce.name_of(jobs.rewrite(job, outcome.headers)))
+  if waiting and waiting.last_call > job.id then return finish(job, "skipped", outcome) end
+  debounce.put(job, waiting)
 end
 
--- Settles an entry. After an error the job is kept as failed, so that it is not lost and stops no other.
+-- `outcome.kind` is one of FINAL, or delayed, debounced, parked, handed_back or unstarted.
+function settle.job(job, outcome)
+  local kind, headers = outcome.kind, job.headers
+  if not FINAL[kind] and requeue.is_cancelled(job) then kind = "skipped" end
+  if headers.limits or headers.unique then require("limit.limits").release(job, FINAL[kind]) end
+  if kind == "failed" or kind == "delayed" or kind == "parked" then queues.note_growth(job.queue) end
+  if FINAL[kind] then return finish(job, kind, outcome) end
+  if kind == "debounced" then return debounce_late(job, outcome) end
+  send_back(job, outcome)
+end
+
+-- Settles a claim. After an error the job is kept as failed, so that it is not lost and stops no other.
 function settle.entry(text, outcome_of, index)
   local job = jobs.parse(text)
+  job.is_claimed = true
   if errors.guard(function() settle.job(job, outcome_of and outcome_of(index, job) or SUCCEEDED) end) then return end
   errors.guard(function()
     local failures = require("queue.failures")
     local message = "A script failed while it settled this job. Run `towline check --repair`."
+    failures.remove(job.id)
     failures.keep(job, failures.describe(job.id, "", job.queue, "ScriptError", message))
   end)
 end

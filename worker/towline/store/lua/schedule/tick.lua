@@ -23,7 +23,7 @@ end
 local function write(schedule, run, lines)
   local group = groups.create({ id = run.group, schedule = schedule.id })
   for queue, count in pairs(run.listed) do lanes.reserve(group, queue, count) end
-  chunks.write(run.chunks, lines)
+  chunks.write(group, run.chunks, lines)
   return group
 end
 
@@ -71,6 +71,8 @@ local function take(schedule, tick, lines)
 end
 
 return script.once(function(request)
+  local no_memory = not call.has_room and require("memory.pressure").refusal()
+  if no_memory then return no_memory end
   local lines, used, refused = call.split("\n"), 0, {}
   for _, tick in ipairs(request.ticks) do
     local items = tick.run and tick.run.items or 0

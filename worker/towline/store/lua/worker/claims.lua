@@ -6,6 +6,7 @@ local queues = require("queue.queues")
 local claims = {}
 
 local changes = {} -- by queue. A call that settles one job and claims one changes no counter.
+claims.changes = changes
 
 function claims.count(queue, change) changes[queue] = (changes[queue] or 0) + change end
 

@@ -2,11 +2,11 @@
 -- Settles what a worker has finished, and then claims what comes next, which it attaches. The blob holds the
 -- ids of the jobs that succeeded. A plain job needs only the modules that are required up here.
 local call = require("core.call")
-local lists = require("core.lists")
 local script = require("core.script")
 local queues = require("queue.queues")
 local claims = require("worker.claims")
 local fetched = require("worker.fetched")
+local ready = require("worker.ready")
 
 local function advance_groups()
   if call.touched_groups then require("group.progress").advance() end
@@ -22,41 +22,28 @@ local function settle(request)
   advance_groups()
 end
 
--- Returns whether the list is now empty.
-local function take_ready(queue)
-  local key, saw_ticket = keys.ready(queue), false
-  local used, rest, at_end = lists.walk(key, fetched.wanted, function(item)
-    if fetched.add(item, queue, nil, true) then return nil end
-    saw_ticket = true
-    return require("worker.tickets").take(item, queue)
-  end)
-  fetched.store(queue)
-  lists.trim(key, used, rest)
-  if at_end and saw_ticket then return take_ready(queue) end -- a used ticket puts the next one at the back
-  return at_end
-end
-
 local function take_from(queue, instance, reply)
-  local has_others = redis.call("EXISTS", keys.delayed(queue), keys.next(queue), keys.inbox(instance or "")) > 0
-  local has_more = has_others and require("worker.sources").take_first(queue, instance)
-  if has_more or not take_ready(queue) then
+  local has_others = redis.call("EXISTS", keys.delayed(queue), keys.turns(queue), keys.timers(queue), keys.inbox(instance or "")) > 0
+  local is_empty = not has_others and ready.take(queue)
+  if has_others or fetched.has_turns then is_empty = require("worker.sources").take(queue, instance) end
+  if not is_empty then
     reply.exhausted = false
     queues.wake(queue) -- another worker may take the rest
-  elseif not has_others then
+  elseif not (has_others or call.grown) then
     queues.wake(queue, false)
   end
-  return has_others
+  return has_others or call.grown
 end
 
-local function take(request, reply)
+local function take(request, reply, brake)
   local with_delays = {}
   for _, queue in ipairs(request.queues or require("worker.sources").every_queue_oldest_first()) do
     if fetched.wanted() == 0 then
       reply.exhausted = false
       -- This worker may have used up a wake-up that another one needed.
-      if redis.call("EXISTS", keys.ready(queue), keys.next(queue)) > 0 then queues.wake(queue) end
-    elseif not queues.is_stopped(queue) and (take_from(queue, request.instance, reply) or fetched.early) then
-      with_delays[#with_delays + 1] = queue
+      if redis.call("EXISTS", keys.ready(queue), keys.turns(queue)) > 0 then queues.wake(queue) end
+    elseif not (queues.is_stopped(queue) or brake and brake.holds(queue)) then
+      with_delays[#with_delays + 1] = (take_from(queue, request.instance, reply) or fetched.early) and queue or nil
     end
   end
   if fetched.early then require("worker.sources").delay_early() end
@@ -70,8 +57,11 @@ end
 local function serve(request)
   local reply = { now = call.now_text, exhausted = true }
   settle(request)
-  take(request, reply)
+  local brake = not call.has_room and require("memory.brake").apply(fetched, claims.changes)
+  take(request, reply, brake)
+  if brake then brake.finish() end
   claims.save_counts()
+  reply.from_lines = fetched.from_lines or nil
   if fetched.groups then reply.lineages = require("worker.tickets").lineages() end
   if request.watched then reply.halted = require("group.groups").halted_among(request.watched) end
   if #fetched.ids > 0 then reply.interrupt = redis.call("HGET", keys.signals, "interrupt") or nil end

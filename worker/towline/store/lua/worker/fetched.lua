@@ -6,10 +6,13 @@ local claims = require("worker.claims")
 local fetched = {
   room = call.request.wanted,
   budget = constants.BUDGET,
+  share = math.ceil(call.request.wanted / 4), -- the most that one ticket gives in one turn
   ids = {},
   entries = {},
   groups = false, -- the set of groups that they belong to, if any
   early = false, -- the ids of claims that are not due yet, if any
+  has_turns = false, -- a ticket has moved to the turns during this call
+  from_lines = false,
 }
 
 local unstored = {}
@@ -17,13 +20,14 @@ local unstored = {}
 function fetched.wanted() return fetched.budget > 0 and fetched.room or 0 end
 
 -- `in_group` is the group in whose lane the entry lay. Text that is no entry is claimed as a garbled job,
--- unless `may_be_ticket`. Returns whether it was claimed.
+-- unless `may_be_ticket`. Returns whether it was a job, which may have been parked and not claimed.
 function fetched.add(text, queue, in_group, may_be_ticket)
   local _, id, group, own_queue, headers = entry.split(text)
   if may_be_ticket and not id then return false end
   local is_early
   if headers ~= "" or own_queue ~= queue or group ~= (in_group or "") or #id > constants.LONGEST_ID then
     text, id, group, is_early = require("worker.screening").screen(fetched, text, queue, in_group)
+    if not text then return true end
   end
   unstored[#unstored + 1] = id
   unstored[#unstored + 1] = text

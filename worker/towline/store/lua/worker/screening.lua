@@ -17,10 +17,16 @@ local function as_job(text, queue, in_group)
   return jobs.rewrite(job, {})
 end
 
--- Returns the entry to claim, its id, its group, and whether it is not due yet.
+-- Returns the entry to claim, its id, its group, and whether it is not due yet. Returns nil if a limit has
+-- parked it.
 function screening.screen(fetched, text, queue, in_group)
   local job = as_job(text, queue, in_group)
+  if job.headers.limits and not require("limit.waiting").admit(job) then
+    fetched.budget = fetched.budget - math.max(constants.GROUP_COST, #text / constants.BYTES_PER_UNIT)
+    return nil
+  end
   local headers = job.headers
+  fetched.from_lines = fetched.from_lines or headers.parked ~= nil
   -- A member or a callback starts its delay only when its turn comes.
   local is_early = jobs.first_due(job, call.now) ~= nil
   if is_early then

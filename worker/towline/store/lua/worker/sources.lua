@@ -1,13 +1,12 @@
--- Where a worker finds jobs besides the ready list: its inbox, the delayed jobs, and those that hold a lock.
+-- Claims from a queue that holds more than a ready list: an inbox, delayed jobs, turns and lines.
 local call = require("core.call")
 local errors = require("core.errors")
 local jobs = require("core.jobs")
 local lists = require("core.lists")
-local delays = require("queue.delays")
 local queues = require("queue.queues")
-local requeue = require("queue.requeue")
 local claims = require("worker.claims")
 local fetched = require("worker.fetched")
+local ready = require("worker.ready")
 
 local sources = {}
 
@@ -20,34 +19,29 @@ local function take_inbox(instance)
   end)))
 end
 
--- A cancelled group's are left for its own sweep, which frees their locks. Returns whether more may be there.
-local function take_lock_holders(queue)
-  local key, taken = keys.next(queue), {}
-  for _, text in ipairs(redis.call("ZRANGE", key, 0, constants.PAGE - 1)) do
-    local job = jobs.parse(text)
-    if fetched.wanted() > 0 and not (job and requeue.is_cancelled(job)) then
-      fetched.add(text, queue)
-      taken[#taken + 1] = job or { entry = text, group = "", headers = {} }
-    end
-  end
-  fetched.store(queue)
-  for _, job in ipairs(taken) do requeue.undefer(job, key) end
-  return #taken == constants.PAGE
-end
-
--- These go before the ready list. Returns whether some are left for the next call.
-function sources.take_first(queue, instance)
+-- Returns whether nothing is left that could be claimed.
+function sources.take(queue, instance)
   if instance then errors.guard(function() take_inbox(instance) end) end
-  errors.guard(function() delays.promote(queue) end)
-  local _, has_more = errors.guard(function() return take_lock_holders(queue) end)
-  return has_more
+  errors.guard(function() require("queue.delays").promote(queue) end)
+  if queues.get(queue).parked > 0 then errors.guard(function() require("limit.lines").open_due(queue) end) end
+  local is_empty
+  repeat
+    fetched.has_turns = false
+    local ok, turns_are_empty = true, true
+    if redis.call("EXISTS", keys.turns(queue)) == 1 then
+      ok, turns_are_empty = errors.guard(function() return require("worker.rotation").take(queue) end)
+    end
+    is_empty = (turns_are_empty or not ok) and ready.take(queue)
+  until not (ok and fetched.has_turns and fetched.wanted() > 0)
+  return is_empty and not fetched.has_turns
 end
 
 function sources.every_queue_oldest_first()
   local names, heads = redis.call("SMEMBERS", keys.queues), {}
   for _, name in ipairs(names) do
-    delays.promote(name)
-    heads[name] = string.sub(redis.call("LINDEX", keys.ready(name), 0) or "", 1, 40)
+    require("queue.delays").promote(name)
+    local head = redis.call("LINDEX", keys.ready(name), 0) or redis.call("ZRANGE", keys.turns(name), 0, 0)[1]
+    heads[name] = string.sub(head or "", 1, 40)
   end
   table.sort(names, function(a, b) return heads[a] < heads[b] end)
   return names

@@ -1,4 +1,4 @@
--- Claims the members that a ticket in the ready list stands for.
+-- Claims the members that a ticket stands for.
 local errors = require("core.errors")
 local lists = require("core.lists")
 local groups = require("group.groups")
@@ -8,58 +8,79 @@ local fetched = require("worker.fetched")
 
 local tickets = {}
 
--- Returns how many members it took, and how many of them are listed ones on their first claim.
-local function take_members(ticket, queue)
-  local id, taken, listed = ticket.group.id, 0, 0
-  local function wanted() return math.min(ticket.count - taken, fetched.wanted()) end
+-- Takes one turn's share, and returns how many that was.
+local function take_members(group, name, queue)
+  local id, lane, taken, listed, stalls_at = group.id, group.lanes[name], 0, 0, nil
+  local since = tostring(lane.since)
+  local function wanted() return math.min(fetched.share - taken, fetched.wanted()) end
   local function take(text)
     fetched.add(text, queue, id)
     taken = taken + 1
   end
-  local used, rest = lists.walk(keys.lane(id, queue), wanted, function(item)
+  local used, rest = lists.walk(keys.lane(id, name), wanted, function(item)
     local mark = string.sub(item, 1, 1)
     local ranges = mark == "#" and require("group.ranges")
     local range = ranges and ranges.parse(item)
     if not range then
-      if mark == "\t" then listed = listed + 1 end -- it has no `since` yet
-      return take(item)
+      if mark == "\t" or mark == "0" then listed = listed + 1 end -- it has never been claimed
+      return take(mark == "\t" and since .. item or mark == "0" and string.sub(item, 2) or item)
     end
-    while wanted() > 0 and range.first <= range.last do take(ranges.take_one(range, ticket.since)) end
+    local most = ranges.most_deferred(group, item)
+    group.expands = true
+    while wanted() > 0 and range.first <= range.last and group.deferred < most do take(ranges.take_one(range, since)) end
+    stalls_at = group.deferred >= most and range.first <= range.last and most or nil
     return ranges.rest(range)
   end)
   fetched.store(queue)
-  lists.trim(keys.lane(id, queue), used, rest)
-  return taken, listed
-end
-
-local function redeem(ticket, queue)
-  local group = ticket.group
-  if not lanes.is_void(ticket) and groups.is_halted(group.id) then require("group.members").halt(group, "Cancelled") end
-  if lanes.is_void(ticket) or not group.lanes[queue] then return nil end
-
-  local taken, listed = take_members(ticket, queue)
-  local lane = group.lanes[queue]
-  lane.ticketed, group.out = lane.ticketed - taken, group.out + taken
-  lanes.count(group, queue, -taken)
+  lists.trim(keys.lane(id, name), used, rest)
+  group.out, groups.root(group).begun = group.out + taken, true
+  lanes.count(group, name, -taken)
   lanes.reserve(groups.root(group), queue, -listed)
-  if lane.ticketed == 0 then lanes.top_up(group, queue) end
-  return taken < ticket.count and fetched.wanted() == 0 and lanes.ticket_text(ticket.since, group, ticket.count - taken)
+  if stalls_at then lanes.stall(group, name, stalls_at) end
+  return taken
 end
 
--- Returns what is left of the ticket, if anything. An item that is no ticket is claimed as a garbled job.
+-- The name of the ticket's lane, unless the ticket is void.
+local function lane_of(ticket, queue)
+  local group, name = ticket.group, lanes.name(queue, ticket.priority)
+  if not lanes.is_void(ticket) and groups.is_halted(group.id) then require("group.members").halt(group, "Cancelled") end
+  return not lanes.is_void(ticket) and group.lanes[name] and name
+end
+
+-- For an item of the ready list. One that is no ticket is claimed as a garbled job.
 function tickets.take(item, queue)
-  local ok, rest = errors.guard(function()
+  errors.guard(function()
     local ticket = lanes.parse_ticket(item)
-    if not ticket then
-      fetched.add(item, queue)
-      return nil
-    end
-    local left = redeem(ticket, queue)
-    if not left then queues.count(queue, "tickets", -1) end
-    return left
+    if not ticket then return fetched.add(item, queue) end
+    queues.count(queue, "tickets", -1)
+    local group, name = ticket.group, lane_of(ticket, queue)
+    if not name then return end
+    group.lanes[name].ticketed = nil
+    if not lanes.takes_turns(group) then take_members(group, name, queue) end
+    fetched.has_turns = lanes.top_up(group, name) or fetched.has_turns
   end)
   fetched.budget = fetched.budget - constants.GROUP_COST
-  return ok and rest or nil
+end
+
+function tickets.take_turn(item, score, queue)
+  local turns = require("queue.turns")
+  local ticket = lanes.parse_ticket(item)
+  if not ticket then
+    fetched.add(item, queue)
+    fetched.store(queue)
+    return redis.call("ZREM", keys.turns(queue), item)
+  end
+  local ok, stays = errors.guard(function()
+    local group, name = ticket.group, lane_of(ticket, queue)
+    local taken = name and take_members(group, name, queue)
+    if not name then return false end
+    local lane = group.lanes[name]
+    lane.ticketed = taken > 0 and lane.waiting > 0 and not lane.stalled or nil
+    if lane.ticketed then turns.postpone(queue, item, score, ticket.fair_key, taken) end
+    return lane.ticketed
+  end)
+  fetched.budget = fetched.budget - constants.GROUP_COST
+  if not (ok and stays) then lanes.withdraw(item, queue, ticket) end
 end
 
 -- For each group of the fetched jobs, the nearest batch and chain.
@@ -70,7 +91,8 @@ function tickets.lineages()
     while group do
       if group.kind == "batch" and not around.batch then around.batch = group.id end
       if group.kind == "chain" and not around.chain then
-        around.chain, around.chain_queue, around.chain_depth = group.id, group.queue, group.depth
+        around.chain, around.chain_depth = group.id, group.depth
+        around.chain_queue, around.chain_priority = group.queue, group.priority
       end
       group = groups.peek(group.parent)
     end

@@ -13,9 +13,10 @@ local function youngest_first(a, b) return a > b end
 local function outcome_for(job, blame)
   local headers = job.headers
   if not blame then return { kind = "handed_back" } end
+  if blame.cause == "Stop" then return { kind = "handed_back", headers = { begun = 1 } } end
   if blame.cause ~= "Timeout" then
     local crashes = math.max((headers.crashes or 0) + 1, blame.cause == "Freeze" and constants.SOLO_CRASHES or 0)
-    return { kind = "handed_back", headers = { crashes = crashes, died = blame.died or false } }
+    return { kind = "handed_back", headers = { crashes = crashes, died = blame.died or false, begun = 1 } }
   end
   if headers.failed then -- it was the failure hooks that ran out of time
     return { kind = "failed", failure = headers.failed, traceback = headers.traceback and cjson.decode(headers.traceback) }

@@ -1,0 +1,32 @@
+-- Deletes history: when its time is up, or early when Redis is short of memory.
+local call = require("core.call")
+local history = require("memory.history")
+
+local eviction = {}
+
+local function evict_from(list, budget)
+  local subject = history.take(list)
+  local kind = subject and string.match(list, "^%S+")
+  if kind == "groups" then return require("group.retention").evict(subject, budget) end
+  if kind == "tracebacks" then redis.call("HDEL", keys.tracebacks, subject) end
+  budget:spend_on(list)
+end
+
+-- Returns whether there was any.
+function eviction.oldest(budget)
+  local list = redis.call("ZRANGE", keys.histories, 0, 0)[1]
+  if list then evict_from(list, budget) end
+  return list ~= nil
+end
+
+function eviction.expire(list, budget)
+  while true do
+    local oldest = redis.call("ZSCORE", keys.histories, list)
+    if not oldest then return end
+    local due = oldest + history.lifetime(list)
+    if due > call.now or budget:spent() then return require("core.tasks").schedule("expire", list, due) end
+    evict_from(list, budget)
+  end
+end
+
+return eviction

@@ -1,0 +1,79 @@
+-- The order in which priorities and fairness keys are served, in a queue or in one of its lines.
+--
+-- It is a sorted set. Each priority has a range of scores of its own, and within that a score is a virtual
+-- time, as in fair queueing: a key's items are a round apart, and a new key joins just behind the head.
+local hashes = require("core.hashes")
+local queues = require("queue.queues")
+
+local turns = {}
+
+local PRIORITY_RANGE = 2 ^ 44
+
+turns.ROUND = 2
+
+local heads = {}
+
+function turns.key(queue, line) return line and keys.line(queue, line) or keys.turns(queue) end
+
+function turns.priority_of(score) return 0 - math.floor(score / PRIORITY_RANGE) end
+
+local function head_time(queue, line, priority)
+  local key, floor = turns.key(queue, line), -priority * PRIORITY_RANGE
+  local cached = priority .. key
+  if not heads[cached] then
+    local score = redis.call("ZRANGEBYSCORE", key, floor, floor + PRIORITY_RANGE - 1, "WITHSCORES", "LIMIT", 0, 1)[2]
+    heads[cached] = score and score - floor or not line and priority == 0 and queues.get(queue).ready_turn or 0
+  end
+  return heads[cached]
+end
+
+-- Returns the field that counts a key's items, the time of its last one, and how many it has.
+local function tally(queue, line, priority, fair_key)
+  local field = (line or "") .. "\t" .. priority .. "\t" .. fair_key
+  local last, count = string.match(hashes.get(keys.turn_counts(queue), field) or "0 0", "(%d+) (%d+)")
+  return field, tonumber(last), tonumber(count)
+end
+
+local function set_tally(queue, field, last, count)
+  hashes.put(keys.turn_counts(queue), field, count > 0 and string.format("%d %d", last, count))
+end
+
+-- Puts an item behind those of its key, or at the head of its priority. Returns whether it is new.
+function turns.add(queue, line, item, priority, fair_key, in_front)
+  local field, last, count = tally(queue, line, priority, fair_key)
+  local time = head_time(queue, line, priority)
+  if not in_front then time = math.max(time + 1, count > 0 and last + turns.ROUND or 0) end
+  if redis.call("ZADD", turns.key(queue, line), "NX", time - priority * PRIORITY_RANGE, item) == 0 then return false end
+  set_tally(queue, field, math.max(time, last), count + 1)
+  return true
+end
+
+-- For an item that the caller takes out of the set.
+function turns.forget(queue, line, priority, fair_key)
+  local field, last, count = tally(queue, line, priority, fair_key)
+  set_tally(queue, field, last, count - 1)
+end
+
+-- Returns whether it was there.
+function turns.remove(queue, line, item, priority, fair_key)
+  if redis.call("ZREM", turns.key(queue, line), item) == 0 then return false end
+  turns.forget(queue, line, priority, fair_key)
+  return true
+end
+
+-- For a group's ticket, which stays and has been good for `rounds` jobs.
+function turns.postpone(queue, ticket, score, fair_key, rounds)
+  local priority = turns.priority_of(score)
+  local field, last, count = tally(queue, nil, priority, fair_key)
+  local time = math.max(last, score + priority * PRIORITY_RANGE) + rounds * turns.ROUND
+  redis.call("ZADD", keys.turns(queue), time - priority * PRIORITY_RANGE, ticket)
+  set_tally(queue, field, time, count)
+end
+
+-- For a line's ticket, which is a key of its own. Returns whether it is new.
+function turns.offer(queue, ticket, priority)
+  local score = head_time(queue, nil, priority) + 1 - priority * PRIORITY_RANGE
+  return redis.call("ZADD", keys.turns(queue), "LT", score, ticket) == 1
+end
+
+return turns
