@@ -45,7 +45,10 @@ SABOTAGES = {
         "uncalled", "store/connection/transport.py", "        if in_doubt:", "        if False:"
     ),
     "lock-not-exclusive": Sabotage(
-        "locks", f"{LUA}/limit/lock.lua", "elseif may_take(job, request.name)", "elseif true"
+        "locks",
+        f"{LUA}/limit/acquire.lua",
+        "if limits.closed_until(limit, job, has_waited) then",
+        "if false then",
     ),
     "callback-twice": Sabotage(
         "callbacks",

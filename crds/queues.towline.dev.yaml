@@ -148,6 +148,29 @@ spec:
               delayedJobs:
                 description: Jobs that are not due yet.
                 type: integer
+              blockedJobs:
+                description: Jobs that wait for a lock or a limit. Autoscaling does not count them.
+                type: integer
+              busiestKeys:
+                description: The keys under which the most jobs wait.
+                default: []
+                type: array
+                items:
+                  required:
+                  - key
+                  - waitingJobs
+                  - waitsFor
+                  type: object
+                  properties:
+                    key:
+                      description: A fairness key, or the name of a lock or a limit.
+                      type: string
+                    waitingJobs:
+                      description: How many jobs wait under it.
+                      type: integer
+                    waitsFor:
+                      description: What they wait for.
+                      type: string
               runningJobs:
                 description: Jobs that workers have claimed.
                 type: integer
@@ -358,6 +381,10 @@ spec:
                   required:
                   - argv
                   type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .retryOnExitCodes
+                    message: needs tries above 1, or nothing is retried
+                    rule: '!has(self.retryOnExitCodes) || self.tries > 1'
                   properties:
                     argv:
                       description: The program and its arguments, for no shell. The job's arguments come as JSON
@@ -379,6 +406,81 @@ spec:
                       maximum: 1000
                       minimum: 1
                       type: integer
+                    backoff:
+                      description: Waits that double after each failed attempt, each cut by a random part of up
+                        to a half.
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .capSeconds
+                        message: must not be less than firstSeconds
+                        rule: self.firstSeconds <= self.capSeconds
+                      properties:
+                        firstSeconds:
+                          description: The wait after the first attempt.
+                          default: 1
+                          maximum: 86400
+                          minimum: 1
+                          type: integer
+                        capSeconds:
+                          description: The longest wait.
+                          default: 3600
+                          maximum: 31536000
+                          minimum: 1
+                          type: integer
+                    retryOnExitCodes:
+                      description: Any other non-zero exit is final. By default each is tried again.
+                      maxItems: 255
+                      type: array
+                      items:
+                        type: integer
+                    expiresSeconds:
+                      description: A job fails as Expired if its first attempt has not begun this long after it
+                        was due.
+                      maximum: 31536000
+                      minimum: 1
+                      type: integer
+                    concurrency:
+                      description: At most so many of these jobs at a time for each key, across all workers.
+                      required:
+                      - limit
+                      type: object
+                      properties:
+                        key:
+                          description: A template over the job's arguments, such as {customer}.
+                          default: ''
+                          maxLength: 200
+                          type: string
+                        limit:
+                          description: How many.
+                          maximum: 1000000000
+                          minimum: 1
+                          type: integer
+                    debounce:
+                      description: Of the calls with one key, only the last one runs. It does not apply inside a
+                        batch or a chain.
+                      required:
+                      - waitSeconds
+                      type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .maxWaitSeconds
+                        message: must not be less than waitSeconds
+                        rule: '!has(self.maxWaitSeconds) || self.waitSeconds <= self.maxWaitSeconds'
+                      properties:
+                        key:
+                          description: A template over the job's arguments, such as {customer}.
+                          default: ''
+                          maxLength: 200
+                          type: string
+                        waitSeconds:
+                          description: It runs this long after the last call.
+                          maximum: 31536000
+                          minimum: 1
+                          type: integer
+                        maxWaitSeconds:
+                          description: But no later than this after the first.
+                          maximum: 31536000
+                          minimum: 1
+                          type: integer
               database:
                 description: Where the workers find the URL of a SQL database, whose outbox table they also take
                   jobs from.

@@ -229,6 +229,21 @@ spec:
                     maximum: 31536000
                     minimum: 1
                     type: integer
+                  priority:
+                    description: From -100 to 100, and higher goes first. The default is that of the batch or chain
+                      around it, or 0.
+                    maximum: 100
+                    minimum: -100
+                    type: integer
+                  expiresSeconds:
+                    description: It fails as Expired if its first attempt has not begun this long after it was due.
+                    maximum: 31536000
+                    minimum: 1
+                    type: integer
+                  fairKey:
+                    description: Jobs with different keys, such as those of two customers, take turns.
+                    maxLength: 200
+                    type: string
                   job:
                     description: 'The job''s name: that of its function, unless @app.job gives another.'
                     maxLength: 200
@@ -244,6 +259,12 @@ spec:
                       message: 'needs allowFailures: true, because otherwise the first failure cancels the batch'
                       rule: '!has(self.maxFailures) || self.allowFailures'
                     properties:
+                      priority:
+                        description: 'Of every job and callback that has none: from -100 to 100, and higher goes
+                          first.'
+                        maximum: 100
+                        minimum: -100
+                        type: integer
                       catch:
                         description: Jobs to run at the first failure.
                         default: []
@@ -270,6 +291,22 @@ spec:
                               maximum: 31536000
                               minimum: 1
                               type: integer
+                            priority:
+                              description: From -100 to 100, and higher goes first. The default is that of the batch
+                                or chain around it, or 0.
+                              maximum: 100
+                              minimum: -100
+                              type: integer
+                            expiresSeconds:
+                              description: It fails as Expired if its first attempt has not begun this long after
+                                it was due.
+                              maximum: 31536000
+                              minimum: 1
+                              type: integer
+                            fairKey:
+                              description: Jobs with different keys, such as those of two customers, take turns.
+                              maxLength: 200
+                              type: string
                             job:
                               description: 'The job''s name: that of its function, unless @app.job gives another.'
                               maxLength: 200
@@ -321,6 +358,22 @@ spec:
                               maximum: 31536000
                               minimum: 1
                               type: integer
+                            priority:
+                              description: From -100 to 100, and higher goes first. The default is that of the batch
+                                or chain around it, or 0.
+                              maximum: 100
+                              minimum: -100
+                              type: integer
+                            expiresSeconds:
+                              description: It fails as Expired if its first attempt has not begun this long after
+                                it was due.
+                              maximum: 31536000
+                              minimum: 1
+                              type: integer
+                            fairKey:
+                              description: Jobs with different keys, such as those of two customers, take turns.
+                              maxLength: 200
+                              type: string
                             job:
                               description: 'The job''s name: that of its function, unless @app.job gives another.'
                               maxLength: 200
@@ -351,6 +404,22 @@ spec:
                               maximum: 31536000
                               minimum: 1
                               type: integer
+                            priority:
+                              description: From -100 to 100, and higher goes first. The default is that of the batch
+                                or chain around it, or 0.
+                              maximum: 100
+                              minimum: -100
+                              type: integer
+                            expiresSeconds:
+                              description: It fails as Expired if its first attempt has not begun this long after
+                                it was due.
+                              maximum: 31536000
+                              minimum: 1
+                              type: integer
+                            fairKey:
+                              description: Jobs with different keys, such as those of two customers, take turns.
+                              maxLength: 200
+                              type: string
                             job:
                               description: 'The job''s name: that of its function, unless @app.job gives another.'
                               maxLength: 200
@@ -389,6 +458,22 @@ spec:
                               maximum: 31536000
                               minimum: 1
                               type: integer
+                            priority:
+                              description: From -100 to 100, and higher goes first. The default is that of the batch
+                                or chain around it, or 0.
+                              maximum: 100
+                              minimum: -100
+                              type: integer
+                            expiresSeconds:
+                              description: It fails as Expired if its first attempt has not begun this long after
+                                it was due.
+                              maximum: 31536000
+                              minimum: 1
+                              type: integer
+                            fairKey:
+                              description: Jobs with different keys, such as those of two customers, take turns.
+                              maxLength: 200
+                              type: string
                             range:
                               description: Makes one job for each chunk of a range of numbers, adding the arguments
                                 first and last.
@@ -454,6 +539,23 @@ spec:
                                     maximum: 31536000
                                     minimum: 1
                                     type: integer
+                                  priority:
+                                    description: From -100 to 100, and higher goes first. The default is that of
+                                      the batch or chain around it, or 0.
+                                    maximum: 100
+                                    minimum: -100
+                                    type: integer
+                                  expiresSeconds:
+                                    description: It fails as Expired if its first attempt has not begun this long
+                                      after it was due.
+                                    maximum: 31536000
+                                    minimum: 1
+                                    type: integer
+                                  fairKey:
+                                    description: Jobs with different keys, such as those of two customers, take
+                                      turns.
+                                    maxLength: 200
+                                    type: string
                                   job:
                                     description: 'The job''s name: that of its function, unless @app.job gives another.'
                                     maxLength: 200
@@ -465,6 +567,12 @@ spec:
                     - steps
                     type: object
                     properties:
+                      priority:
+                        description: 'Of every job and callback that has none: from -100 to 100, and higher goes
+                          first.'
+                        maximum: 100
+                        minimum: -100
+                        type: integer
                       catch:
                         description: Jobs to run at the first failure.
                         default: []
@@ -490,6 +598,22 @@ spec:
                               maximum: 31536000
                               minimum: 1
                               type: integer
+                            priority:
+                              description: From -100 to 100, and higher goes first. The default is that of the batch
+                                or chain around it, or 0.
+                              maximum: 100
+                              minimum: -100
+                              type: integer
+                            expiresSeconds:
+                              description: It fails as Expired if its first attempt has not begun this long after
+                                it was due.
+                              maximum: 31536000
+                              minimum: 1
+                              type: integer
+                            fairKey:
+                              description: Jobs with different keys, such as those of two customers, take turns.
+                              maxLength: 200
+                              type: string
                             job:
                               description: 'The job''s name: that of its function, unless @app.job gives another.'
                               maxLength: 200
@@ -528,6 +652,22 @@ spec:
                               maximum: 31536000
                               minimum: 1
                               type: integer
+                            priority:
+                              description: From -100 to 100, and higher goes first. The default is that of the batch
+                                or chain around it, or 0.
+                              maximum: 100
+                              minimum: -100
+                              type: integer
+                            expiresSeconds:
+                              description: It fails as Expired if its first attempt has not begun this long after
+                                it was due.
+                              maximum: 31536000
+                              minimum: 1
+                              type: integer
+                            fairKey:
+                              description: Jobs with different keys, such as those of two customers, take turns.
+                              maxLength: 200
+                              type: string
                             job:
                               description: 'The job''s name: that of its function, unless @app.job gives another.'
                               maxLength: 200
@@ -545,6 +685,12 @@ spec:
                                   the batch'
                                 rule: '!has(self.maxFailures) || self.allowFailures'
                               properties:
+                                priority:
+                                  description: 'Of every job and callback that has none: from -100 to 100, and higher
+                                    goes first.'
+                                  maximum: 100
+                                  minimum: -100
+                                  type: integer
                                 catch:
                                   description: Jobs to run at the first failure.
                                   default: []
@@ -571,6 +717,23 @@ spec:
                                         maximum: 31536000
                                         minimum: 1
                                         type: integer
+                                      priority:
+                                        description: From -100 to 100, and higher goes first. The default is that
+                                          of the batch or chain around it, or 0.
+                                        maximum: 100
+                                        minimum: -100
+                                        type: integer
+                                      expiresSeconds:
+                                        description: It fails as Expired if its first attempt has not begun this
+                                          long after it was due.
+                                        maximum: 31536000
+                                        minimum: 1
+                                        type: integer
+                                      fairKey:
+                                        description: Jobs with different keys, such as those of two customers, take
+                                          turns.
+                                        maxLength: 200
+                                        type: string
                                       job:
                                         description: 'The job''s name: that of its function, unless @app.job gives
                                           another.'
@@ -625,6 +788,23 @@ spec:
                                         maximum: 31536000
                                         minimum: 1
                                         type: integer
+                                      priority:
+                                        description: From -100 to 100, and higher goes first. The default is that
+                                          of the batch or chain around it, or 0.
+                                        maximum: 100
+                                        minimum: -100
+                                        type: integer
+                                      expiresSeconds:
+                                        description: It fails as Expired if its first attempt has not begun this
+                                          long after it was due.
+                                        maximum: 31536000
+                                        minimum: 1
+                                        type: integer
+                                      fairKey:
+                                        description: Jobs with different keys, such as those of two customers, take
+                                          turns.
+                                        maxLength: 200
+                                        type: string
                                       job:
                                         description: 'The job''s name: that of its function, unless @app.job gives
                                           another.'
@@ -657,6 +837,23 @@ spec:
                                         maximum: 31536000
                                         minimum: 1
                                         type: integer
+                                      priority:
+                                        description: From -100 to 100, and higher goes first. The default is that
+                                          of the batch or chain around it, or 0.
+                                        maximum: 100
+                                        minimum: -100
+                                        type: integer
+                                      expiresSeconds:
+                                        description: It fails as Expired if its first attempt has not begun this
+                                          long after it was due.
+                                        maximum: 31536000
+                                        minimum: 1
+                                        type: integer
+                                      fairKey:
+                                        description: Jobs with different keys, such as those of two customers, take
+                                          turns.
+                                        maxLength: 200
+                                        type: string
                                       job:
                                         description: 'The job''s name: that of its function, unless @app.job gives
                                           another.'
@@ -694,6 +891,23 @@ spec:
                                         maximum: 31536000
                                         minimum: 1
                                         type: integer
+                                      priority:
+                                        description: From -100 to 100, and higher goes first. The default is that
+                                          of the batch or chain around it, or 0.
+                                        maximum: 100
+                                        minimum: -100
+                                        type: integer
+                                      expiresSeconds:
+                                        description: It fails as Expired if its first attempt has not begun this
+                                          long after it was due.
+                                        maximum: 31536000
+                                        minimum: 1
+                                        type: integer
+                                      fairKey:
+                                        description: Jobs with different keys, such as those of two customers, take
+                                          turns.
+                                        maxLength: 200
+                                        type: string
                                       range:
                                         description: Makes one job for each chunk of a range of numbers, adding
                                           the arguments first and last.

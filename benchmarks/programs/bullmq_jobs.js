@@ -11,11 +11,22 @@ const BULK = text ? 50 : 1000;
 
 const failsOnce = harness.VARIANT.includes("failing once");
 
-const noop = (number) => ({ name: "noop", data: { value: text ?? number }, ...(failsOnce && { opts: { attempts: 2 } }) });
+function options(number) {
+  if (failsOnce) return { attempts: 2 };
+  if (harness.VARIANT.includes("prioritised")) return { priority: 1 + (number % 10) };
+  if (!harness.VARIANT.includes("debounced")) return undefined;
+  return { delay: 60_000, deduplication: { id: `key-${number % 1000}`, ttl: 60_000, extend: true, replace: true } };
+}
+
+const noop = (number) => ({ name: "noop", data: { value: text ?? number }, opts: options(number) });
 
 async function fill() {
   const queue = new Queue(queueName, { connection });
   await harness.timeEnqueue(async (start, stop) => {
+    if (harness.VARIANT.includes("64 tasks")) {
+      const send = (index) => queue.add("noop", { value: index }, options(start + index));
+      return harness.fromTasks(send, stop - start);
+    }
     for (let first = start; first < stop; first += BULK) {
       const length = Math.min(BULK, stop - first);
       await queue.addBulk(Array.from({ length }, (_, index) => noop(first + index)));

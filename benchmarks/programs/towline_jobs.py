@@ -10,8 +10,11 @@ from harness import VARIANT
 from payloads import Payload, payload
 
 import towline
+from towline.middleware import Concurrency
 
 IS_ASYNC = "async def" in VARIANT
+IS_FAIR = "fair and limited" in VARIANT
+KEYS = 100_000 if "100000 keys" in VARIANT else 1000
 
 app = towline.App()
 runner = asyncio.Runner()
@@ -20,6 +23,10 @@ runner = asyncio.Runner()
 @contextmanager
 def do_nothing(job: object) -> Iterator[None]:
     yield
+
+
+def key_of(value: int) -> str:
+    return str(value % KEYS)
 
 
 def sync_noop(value: Payload) -> None:
@@ -46,7 +53,9 @@ def fail_once(value: Payload) -> None:
 
 noop = app.job(
     tries=2,
-    middleware=[do_nothing] if "middleware" in VARIANT else [],
+    middleware=[do_nothing] if "middleware" in VARIANT else [Concurrency(key_of, 3)] if IS_FAIR else [],
+    fair_by=key_of if IS_FAIR else None,
+    debounce=towline.Debounce(key_of, wait=60) if "debounced" in VARIANT else None,
     unique="{value}" if "unique" in VARIANT else False,
 )(fail_once if "failing once" in VARIANT else async_noop if IS_ASYNC else sync_noop)
 timed = app.job(async_timed if IS_ASYNC else sync_timed)
@@ -56,6 +65,9 @@ end_group = app.job(harness.end_group)
 
 
 def calls(numbers: range) -> Iterator[towline.Call]:
+    if "prioritised" in VARIANT:
+        jobs = [noop.using(priority=1 + level) for level in range(10)]
+        return (jobs[number % 10].bind(number) for number in numbers)
     job = noop.using(delay=harness.DELAY_SECONDS) if harness.DELAY_SECONDS else noop
     return (job.bind(payload(number)) for number in numbers)
 

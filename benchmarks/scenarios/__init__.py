@@ -1,10 +1,11 @@
 """What is measured, who takes part and what Towline must reach."""
 
-from benchmarks.scenarios import draining, enqueueing, footprint, groups, processes, scaling
+from benchmarks.scenarios import draining, enqueueing, flow, footprint, groups, processes, scaling
 
 SCENARIOS = {
     **draining.SCENARIOS,
     **enqueueing.SCENARIOS,
+    **flow.SCENARIOS,
     **groups.SCENARIOS,
     **processes.SCENARIOS,
     **scaling.SCENARIOS,

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from prometheus_client import Metric, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
@@ -13,6 +13,7 @@ from towline.manifests import Run
 from towline.model import records
 from towline_operator.cluster import Cluster
 from towline_operator.control.work_queue import WorkQueue
+from towline_operator.desired.pool import Snapshot
 
 Samples = Iterable[tuple[Sequence[str], float | None]]
 
@@ -22,18 +23,18 @@ class Metrics:
         self._cluster = cluster
         self._work = work
         self._process = ProcessCollector(registry=None)
-        self._queues: dict[str, Mapping[str, records.QueueStatus]] = {}
+        self._snapshots: dict[str, Snapshot] = {}
 
-    def note_queues(self, namespace: str, statuses: Mapping[str, records.QueueStatus]) -> None:
-        if statuses:
-            self._queues[namespace] = statuses
+    def note(self, namespace: str, snapshot: Snapshot | None) -> None:
+        if snapshot and snapshot.queues:
+            self._snapshots[namespace] = snapshot
         else:
-            self._queues.pop(namespace, None)
+            self._snapshots.pop(namespace, None)
 
     async def render(self) -> bytes:
         families = [*self._of_operator(), *self._process.collect()]
         if self._work.working:  # Or each series would come once for each replica.
-            families += [*self._of_queues(), *self._of_resources(), *self._of_schedules()]
+            families += [*self._of_queues(), *self._of_memory(), *self._of_resources(), *self._of_schedules()]
         # Writing out thousands of series would hold up the ticks.
         return await asyncio.to_thread(generate_latest, _Gathered(families))
 
@@ -46,7 +47,9 @@ class Metrics:
         )
 
     def _of_queues(self) -> Iterator[Metric]:
-        queues = [((space, it.name), it) for space, found in self._queues.items() for it in found.values()]
+        queues = [
+            ((space, it.name), it) for space, seen in self._snapshots.items() for it in seen.queues.values()
+        ]
         labels = "namespace", "queue"
         yield _gauge(
             "towline_queue_jobs",
@@ -71,6 +74,22 @@ class Metrics:
             "1 while it is suspended or paused.",
             labels,
             ((key, it.suspended or it.paused) for key, it in queues),
+        )
+
+    def _of_memory(self) -> Iterator[Metric]:
+        memories = [(space, seen.memory) for space, seen in self._snapshots.items()]
+        kinds = "waiting", "groups", "failed", "history"
+        yield _gauge(
+            "towline_memory_bytes",
+            "About how much of Redis's memory the namespace takes.",
+            ("namespace", "kind"),
+            (((space, kind), getattr(it, kind)) for space, it in memories for kind in kinds),
+        )
+        yield _gauge(
+            "towline_memory_pressure",
+            "How near the namespace is to having new jobs refused, which happens at 1.",
+            ("namespace",),
+            (((space,), it.pressure) for space, it in memories),
         )
 
     def _of_resources(self) -> Iterator[Metric]:

@@ -105,8 +105,12 @@ class Tenants:
 
 
 async def snapshot(store: Store, queues: Sequence[str]) -> Snapshot:
-    eviction_policy = await store.server.eviction_policy()
-    return Snapshot.of(await store.queues.statuses(queues), await store.workers.statuses(), eviction_policy)
+    return Snapshot.of(
+        await store.queues.statuses(queues),
+        await store.workers.statuses(),
+        await store.server.eviction_policy(),
+        await store.memory.status(),
+    )
 
 
 def _invalid(problem: str) -> Blocked:

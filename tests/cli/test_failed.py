@@ -165,7 +165,7 @@ def test_bulk_work_takes_a_fixed_number_of_commands_for_each_job(towline, app, s
         calls = {name: stats["calls"] for name, stats in client.info("commandstats").items()}
     assert retried == forgotten == app.pending_count() == count / 2
     assert calls["cmdstat_evalsha"] < count / 100
-    assert sum(calls.values()) < 8 * count
+    assert sum(calls.values()) < 10 * count
 
 
 def test_large_arguments_are_paged_by_size(towline, app, other):

@@ -35,6 +35,8 @@ def kubectl(api_server):
         (queue(recycle={"afterJobs": 0}), "spec.recycle.afterJobs"),
         (queue(recycle={"aboveMemory": "2GB"}), "spec.recycle.aboveMemory: Invalid value: must be a size"),
         (batch("b", {"job": "a", "timeoutSeconds": 0}), "spec.jobs[0].timeoutSeconds"),
+        (batch(priority=101), "spec.priority"),
+        (queue(commands={"a": {"argv": ["a"], "retryOnExitCodes": [1]}}), "needs tries above 1"),
         (queue(numWorker=2), 'unknown field "spec.numWorker"'),
         (queue(app="shop.jobs"), "spec.app"),
         (queue(queues=["a b"]), "spec.queues[0]"),

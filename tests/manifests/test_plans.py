@@ -96,3 +96,14 @@ def test_a_scheduled_run_must_fit_one_atomic_change():
 
     with pytest.raises(ValueError, match=r"spec\.run lists more than"):
         Schedule.model_validate(schedule(run=run)).to_plan()
+
+
+def test_priorities_keys_and_times_reach_the_calls():
+    entry = {"job": "a", "priority": 5, "fairKey": "acme", "expiresSeconds": 2, "timeoutSeconds": 3}
+    plan = plan_of(entry, {"chain": [{"job": "b"}], "priority": 1}, priority=-10)
+
+    call, chain = plan.members
+    assert (plan.priority, call.route.priority, chain.priority) == (-10, 5, 1)
+    assert call.headers == {"fair_key": "=acme", "expires": 2000, "timeout": 3000}
+    with pytest.raises(ValueError, match="expiresSeconds=2 stands beside chain"):
+        plan_of({"chain": [{"job": "b"}], "expiresSeconds": 2})

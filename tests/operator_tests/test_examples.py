@@ -88,7 +88,7 @@ def test_nothing_follows_a_failed_charge_until_a_retry_resumes_there(team, load,
 
 
 def test_twelve_saves_make_one_rebuild_and_a_killed_worker_leaves_no_lock(team, load, start_worker):
-    save, log, locks = load("reindex/catalogue.py")["save_product"], team.folder / "log", team.store().locks
+    save, log, locks = load("reindex/catalogue.py")["save_product"], team.folder / "log", team.store().limits
     receipts = [save(7) for _ in range(12)]
     doomed = start_worker("reindex/catalogue.py", "--retry-after=2", REBUILD_SECONDS="100")
     eventually(lambda: lines(log, "rebuilding"), "the rebuild to start")
@@ -96,7 +96,7 @@ def test_twelve_saves_make_one_rebuild_and_a_killed_worker_leaves_no_lock(team, 
     doomed.kill()
     assert not save(7).created
     start_worker("reindex/catalogue.py", "--retry-after=2")
-    eventually(lambda: run_sync(locks.held())[0] == 0, "the lock to be freed")
+    eventually(lambda: run_sync(locks.locks())[0] == 0, "the lock to be freed")
 
     assert [receipt.created for receipt in receipts] == [True] + [False] * 11
     assert len({receipt.id for receipt in receipts}) == 1

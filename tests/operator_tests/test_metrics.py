@@ -31,6 +31,7 @@ def test_series_follow_the_resources_and_vanish_with_them(team, operator):
         ("queue_jobs", "imports", "waiting"): 1,
         ("queue_jobs", "imports", "delayed"): 2,
         ("queue_failed_jobs", "imports"): 0,
+        ("memory_pressure",): 0,
         ("pool_workers", "imports", "wanted"): 3,
         ("resource_ready", "Queue", "imports"): 0,
         ("runs", "Batch", "active"): 1,

@@ -2,10 +2,13 @@ from datetime import UTC, datetime
 
 import pytest
 
+import towline
 from dev.processes import free_port
 from dev.resources import batch, external_queue, queue, template
+from dev.servers import Valkey
 from dev.team import eventually, holding, pod_of, ready
 from towline.errors import QueueFull
+from towline.middleware import Concurrency
 from towline.model.plans import Call, Route
 from towline.model.records import Trouble
 from towline.store import run_sync
@@ -265,3 +268,24 @@ def test_deleting_it_drains_the_pods_and_keeps_the_jobs(team):
     assert [reference["uid"] for reference in deployment["metadata"]["ownerReferences"]] == [owner["uid"]]
     assert deployment["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] > 100
     team.until_status(QUEUE, waitingJobs=1)
+
+
+def test_status_shows_the_busiest_keys_and_what_fills_redis(team, tmp_path):
+    with Valkey(tmp_path / "own", maxmemory="16mb") as server:
+        team.set_secret(server.url)
+        team.apply(external_queue("imports"))
+        app = towline.App(server.url, team.namespace)
+        job = app.job(name="job", queue="imports", fair_by="{key}", middleware=[Concurrency("{key}", 3)])(
+            lambda key, text: None
+        )
+        with pytest.raises(towline.OutcomeUnknown, match="filled its share"):
+            app.enqueue_many([job.bind("acme", "x" * 1000)] * 20_000)
+
+        def pressure():
+            conditions = team.kubectl.get("queue/imports")["status"]["conditions"]
+            return next((each for each in conditions if each["type"] == "MemoryPressure"), None)
+
+        team.until_status("queue/imports", "ExternalWorkers", waitingJobs=3)
+        status = team.get("queue/imports")["status"]
+        assert "towline purge" in eventually(pressure, "the condition")["message"]
+        assert (status["busiestKeys"][0]["key"], status["blockedJobs"] > 1000) == ("acme", True)

@@ -121,7 +121,7 @@ def test_all_that_it_stored_is_finished_and_it_is_refused_aloud(shop):
             new_worker.stop()
 
     assert shop.ran() == expected
-    assert (shop.app.pending_count(), shop.app.failed.list(), run_sync(shop.store.locks.held())) == (
+    assert (shop.app.pending_count(), shop.app.failed.list(), run_sync(shop.store.limits.locks())) == (
         1,
         (),
         (0, []),

@@ -37,6 +37,17 @@ groups:
         annotations:
           summary: "Jobs have failed for good in {{ $labels.namespace }}/{{ $labels.queue }}."
           description: Run `towline failed list` to see why, and `towline failed retry` once that is mended.
+      - alert: TowlineRedisFilling
+        expr: >-
+          topk by (namespace) (1, max by (namespace, kind) (towline_memory_bytes{kind!="history"}))
+          and on (namespace) towline_memory_pressure > 0.8
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.namespace }} will soon be refused new jobs. Most of its memory is of kind {{ $labels.kind }}."
+          description: >-
+            Free waiting jobs with `towline purge`, failed ones with `towline failed forget`, and groups with
+            `towline groups delete`, or raise maxmemory.
       - alert: TowlineWorkersCrashing
         expr: sum by (namespace, pool) (increase(towline_worker_crashes_total[15m])) > 2
         labels: {severity: warning}

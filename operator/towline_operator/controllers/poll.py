@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from towline.diagnostics import memory
 from towline.manifests import Queue, Run, Schedule
 from towline.manifests.resource import Resource
 from towline.model import records
@@ -38,7 +39,7 @@ class Poller:
     async def poll(self, namespace: str, _: str) -> float | None:
         if self._cluster.secrets.get(namespace, REDIS_SECRET) is None:
             self._last_seen.pop(namespace, None)
-            self._metrics.note_queues(namespace, {})
+            self._metrics.note(namespace, None)
             await self._tenants.forget(namespace)
             return None
         queues = list(self._cluster.queues.within(namespace).values())
@@ -53,10 +54,10 @@ class Poller:
                 views = _queue_views(queues, found)
                 views |= await _run_views(store, runs, self._mark_of_pools(namespace, queues, found))
                 views |= await _schedule_views(store, schedules, hash(frozenset(found.queues)))
-            self._metrics.note_queues(namespace, found.queues)
+            self._metrics.note(namespace, found)
         except Blocked as blocked:
             maintenance_due = False
-            self._metrics.note_queues(namespace, {})
+            self._metrics.note(namespace, None)
             views = {resource.metadata.uid: blocked.summary.reason for resource in resources}
 
         last_seen, seen = self._last_seen.get(namespace, {}), Views()
@@ -97,7 +98,7 @@ def _queue_views(queues: list[Queue], seen: pool.Snapshot) -> Views:
         workers = pool.workers_of(queue, seen.workers)
         busy = queue.spec.autoscale and [worker.pod in seen.claims for worker in workers]
         counts = list(map(_timeless, seen.served_by(queue)))
-        views[queue.metadata.uid] = counts, workers, busy, seen.eviction_policy
+        views[queue.metadata.uid] = counts, workers, busy, seen.eviction_policy, memory.trouble(seen.memory)
     return views
 
 

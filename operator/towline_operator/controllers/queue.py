@@ -1,5 +1,6 @@
 """Keeps a Queue's Deployment as it should be, and its status true."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from towline.manifests import Queue
@@ -11,7 +12,7 @@ from towline_operator.desired import deployment as desired
 from towline_operator.desired.blocked import Blocked
 from towline_operator.desired.names import deployment_name, digest
 from towline_operator.desired.pool import Pool, Snapshot
-from towline_operator.desired.queue import blocked_status, observed_status
+from towline_operator.desired.queue import MOST_KEYS, blocked_status, observed_status
 from towline_operator.kube import Json, Refused
 from towline_operator.tenants import Tenants, snapshot
 
@@ -49,7 +50,10 @@ class QueueController:
         """It does not raise, because an edit must reach the Deployment while Redis is away."""
         try:
             async with self._tenants.store(queue.metadata.namespace) as store:
-                return await snapshot(store, queue.served_queues)
+                seen = await snapshot(store, queue.served_queues)
+                waiting = [name for name, status in seen.queues.items() if status.runnable + status.parked]
+                busiest = [key for name in waiting for key in await store.limits.busiest(name, MOST_KEYS)]
+                return replace(seen, busiest=busiest)
         except Blocked as blocked:
             return blocked.summary
 

@@ -26,6 +26,8 @@ class Snapshot:
     workers: Sequence[records.WorkerInfo]  # those that are taking jobs
     claims: Mapping[str, int]  # by pod, for those that hold any
     eviction_policy: str | None
+    memory: records.MemoryStatus
+    busiest: Sequence[records.BusyKey] = ()
 
     @classmethod
     def of(
@@ -33,12 +35,13 @@ class Snapshot:
         queues: Mapping[str, records.QueueStatus],
         workers: Sequence[records.WorkerStatus],
         eviction_policy: str | None,
+        memory: records.MemoryStatus,
     ) -> Self:
         claims = Counter[str]()
         for worker in workers:
             if worker.alive and worker.claims:
                 claims[worker.info.pod] += worker.claims
-        return cls(queues, taking_jobs(workers), claims, eviction_policy)
+        return cls(queues, taking_jobs(workers), claims, eviction_policy, memory)
 
     def served_by(self, queue: Queue) -> list[records.QueueStatus]:
         return [self.queues[name] for name in queue.served_queues]

@@ -3,15 +3,18 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
+from towline.diagnostics import memory
 from towline.manifests import Queue
-from towline.manifests.conditions import Summary, conditions, ready, reconciling, stalled
-from towline.manifests.queue import QueueStatus
+from towline.manifests.conditions import Summary, conditions, ready, reconciling, shorten, stalled
+from towline.manifests.queue import BusyKey, QueueStatus
+from towline.manifests.resource import Condition
 from towline.model import records
 from towline_operator.desired.deployment import pod_selector
 from towline_operator.desired.names import deployment_name, selector
 from towline_operator.desired.pool import Pool, Snapshot, workers_of
 
 MOST_UNKNOWN_JOBS = 20
+MOST_KEYS = 5
 # The oldest job's time is worked out from its age, so it wobbles by the length of a round trip.
 WOBBLE = timedelta(seconds=2)
 
@@ -30,13 +33,18 @@ def observed_status(queue: Queue, pool: Pool, snapshot: Snapshot, now: datetime)
     )
     return QueueStatus(
         observed_generation=queue.metadata.generation,
-        conditions=conditions(queue, summary, now),
+        conditions=conditions(queue, summary, now) + _memory_pressure(queue, snapshot, now),
         wanted_workers=pool.wanted,
         workers=(pool.deployment or {}).get("status", {}).get("replicas", 0),
         ready_workers=len(current),
         selector=selector(pod_selector(queue)),
         waiting_jobs=sum(status.runnable for status in served),
         delayed_jobs=sum(status.delayed for status in served),
+        blocked_jobs=sum(status.parked for status in served),
+        busiest_keys=[
+            BusyKey(key=shorten(each.key, 200), waiting_jobs=each.waiting, waits_for=each.waits_for)
+            for each in sorted(snapshot.busiest, key=lambda each: -each.waiting)[:MOST_KEYS]
+        ],
         running_jobs=sum(status.running for status in served),
         failed_jobs=sum(status.failed for status in served),
         oldest_job_time=_oldest_job_time(served, queue.status.oldest_job_time, now),
@@ -53,6 +61,13 @@ def blocked_status(queue: Queue, pool: Pool, summary: Summary, now: datetime) ->
         workers=queue.status.workers,
         selector=selector(pod_selector(queue)),
     )
+
+
+def _memory_pressure(queue: Queue, snapshot: Snapshot, now: datetime) -> list[Condition]:
+    """A condition of its own, as on a Node, since the workers are still ready and are what helps."""
+    if (trouble := memory.trouble(snapshot.memory)) is None:
+        return []
+    return conditions(queue, stalled(*trouble), now, MemoryPressure=True)[-1:]
 
 
 def _eviction(snapshot: Snapshot) -> Summary | None:

@@ -54,6 +54,16 @@ def test_a_non_zero_exit_spends_a_try_and_keeps_the_end_of_the_output(app, serve
     assert "no such report \\x1b[2J" in worker.log.read_text()
 
 
+def test_only_the_named_exit_codes_are_tried_again(app, serve):
+    program = "import os, sys; sys.exit(75 if os.environ['TOWLINE_ATTEMPT'] == '1' else 1)"
+    limit = {"key": "{report}", "limit": 1}
+    serve(program, tries=5, retryOnExitCodes=[75], backoff={"firstSeconds": 0.1}, concurrency=limit)
+
+    (failure,) = run(app, report=7).wait(60).failures
+
+    assert (failure.attempts, "exited with code 1" in failure.error) == (2, True)
+
+
 def test_an_interrupt_sends_sigterm_and_costs_no_try(app, serve, tmp_path):
     serve(POLITE, tmp_path / "pid")
     batch = run(app)

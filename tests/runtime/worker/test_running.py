@@ -97,7 +97,7 @@ def test_a_drain_that_runs_out_hands_the_job_back_for_free(app, events, start_wo
     events.expect("start a")
     worker.stop()
     assert worker.wait() == 0
-    assert keyspace.client.lindex(keyspace.key("queue:default:ready"), 0).split(b"\t")[4] == b""
+    assert keyspace.client.lindex(keyspace.key("queue:default:ready"), 0).split(b"\t")[4] == b'{"begun":1}'
 
 
 @pytest.mark.parametrize(

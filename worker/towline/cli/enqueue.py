@@ -27,6 +27,7 @@ def enqueue(
     queue: str | None = None,
     delay: str = "0",
     at: str | None = None,
+    priority: int | None = None,
     app: OptionalAppPath = None,
     as_json: AsJson = False,
     where: RedisFlags = NO_REDIS_FLAGS,
@@ -45,13 +46,17 @@ def enqueue(
         Start it no sooner than this from now, as in 90, 90s, 10m or 1h30m.
     at
         Or no sooner than this time, with its zone, as in 2030-01-31T06:00:00Z.
+    priority
+        From -100 to 100. Higher goes first.
     app
         The application, as in shop.jobs:app. With it, the name and the arguments are checked first, and a
         duplicate of a unique job is not enqueued.
     """
     from towline.cli.connection import ask
 
-    route = Route(queue, delay=seconds("--delay", delay), at=None if at is None else _time(at))
+    route = Route(
+        queue, delay=seconds("--delay", delay), at=None if at is None else _time(at), priority=priority
+    )
     encoded = wire.encode_arguments(units.job_name(job), _object(arguments))
     if app is None and queue is None:
         raise UsageError("Say which queue it goes to: give --queue, or --app for the job's own.")

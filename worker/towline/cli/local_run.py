@@ -14,7 +14,6 @@ from towline.cli.progress import Progress
 from towline.client.connection import MEMORY_MAX_PENDING
 from towline.diagnostics import logs
 from towline.errors import RedisError, TowlineError
-from towline.execution.commands import define_command
 from towline.execution.context import log_facts
 from towline.execution.drain import Drain
 from towline.execution.loop import start_loop, stop_loop
@@ -24,6 +23,7 @@ from towline.manifests.runs import plan_of
 from towline.model import ids
 from towline.store import Store, run_sync
 from towline.validation.review import unknown_job
+from towline.worker.commands import define_command
 
 OWNER = "towline-run"
 LONGEST_SLEEP = 1.0  # deadlines, and locks that expire, are in no queue's next due time
@@ -49,9 +49,7 @@ def define_commands(app: App, queues: Iterable[Queue]) -> None:
     for queue in queues:
         for name, command in (queue.spec.commands or {}).items():
             if name.encode() not in app.registry.jobs:
-                define_command(
-                    app.job, name, command.argv, tries=command.tries, timeout=command.timeout_seconds
-                )
+                define_command(app, name, command.to_json())
 
 
 def run_to_end(app: App, runs: Sequence[Run]) -> list[Run]:

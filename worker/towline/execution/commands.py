@@ -5,15 +5,14 @@ import os
 import subprocess
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextvars import copy_context
 from io import BufferedIOBase
-from typing import Any
 
 from towline.diagnostics.logs import logger
 from towline.execution.context import RunningJob, current
 from towline.model.claims import HANDED_BACK
-from towline.model.endings import Ended
+from towline.model.endings import Ended, Fail
 
 CHECK_INTERVAL = 0.1
 LONGEST_LINE = 8192
@@ -24,18 +23,12 @@ class CommandFailed(Exception):
     pass
 
 
-def define_command(
-    define: Callable[..., Any], name: str, argv: Sequence[str], *, tries: int, timeout: float
-) -> None:
-    """`define` is an application's `job`."""
-    define(name=name, tries=tries, timeout=timeout)(Command(argv).run)
-
-
 class Command:
     """The body of a job. Only the worker's own settings give the argv, and no shell reads it."""
 
-    def __init__(self, argv: Sequence[str]) -> None:
+    def __init__(self, argv: Sequence[str], retried_codes: Sequence[int] | None = None) -> None:
         self._argv = argv
+        self._retried_codes = retried_codes
 
     def run(self, /, **_: object) -> None:
         job = current()
@@ -64,7 +57,10 @@ class Command:
         if code := process.returncode:
             how = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
             output = "\n".join(tail.copy())[-KEPT_CHARACTERS:]
-            raise CommandFailed(f"{self._argv[0]} {how}. The end of its output:\n{output}")
+            is_final = self._retried_codes is not None and code not in self._retried_codes
+            raise (Fail if is_final else CommandFailed)(
+                f"{self._argv[0]} {how}. The end of its output:\n{output}"
+            )
 
 
 def _wait(process: subprocess.Popen[bytes], job: RunningJob) -> bool:

@@ -7,6 +7,7 @@ from pydantic import Field, WithJsonSchema
 
 from towline.manifests.resource import DAY_SECONDS, Model, QueueName, Rule
 from towline.model import plans, wire
+from towline.model.units import MAX_PRIORITY
 
 # `each` multiplies `args`, so a small manifest could otherwise fill the operator's memory.
 MAX_LISTED_JOBS = 50_000
@@ -23,6 +24,9 @@ JobName = Annotated[
 Arguments = Annotated[
     dict[str, Any], WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})
 ]
+
+
+Priority = Annotated[int, Field(ge=-MAX_PRIORITY, le=MAX_PRIORITY)]
 
 
 class Tally:
@@ -49,11 +53,20 @@ class WithArguments(Model):
     """The queue for this entry. The default is spec.queue."""
     timeout_seconds: int | None = Field(default=None, ge=1, le=365 * DAY_SECONDS)
     """How long one attempt may take. The default is the job's own timeout."""
+    priority: Priority | None = None
+    """From -100 to 100, and higher goes first. The default is that of the batch or chain around it, or 0."""
+    expires_seconds: int | None = Field(default=None, ge=1, le=365 * DAY_SECONDS)
+    """It fails as Expired if its first attempt has not begun this long after it was due."""
+    fair_key: str | None = Field(default=None, max_length=200)
+    """Jobs with different keys, such as those of two customers, take turns."""
 
     def _call(self, job: str, tally: Tally, more_args: Arguments | None = None) -> plans.Call:
         arguments = wire.encode_arguments(job, self.args | (more_args or {}))
-        options = plans.call_options(timeout=self.timeout_seconds)
-        return tally.count(plans.Call(job, arguments, plans.Route(self.queue), headers=options or None))
+        options = plans.call_options(
+            timeout=self.timeout_seconds, expires=self.expires_seconds, fair_key=self.fair_key
+        )
+        route = plans.Route(self.queue, priority=self.priority)
+        return tally.count(plans.Call(job, arguments, route, headers=options or None))
 
 
 class Call(WithArguments):

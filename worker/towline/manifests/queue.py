@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
@@ -65,13 +65,80 @@ class PodTemplate(Model):
     spec: PodSpec
 
 
+Key = Annotated[
+    str,
+    Field(max_length=200, description="A template over the job's arguments, such as {customer}."),
+]
+
+
+class Backoff(Model):
+    """Waits that double after each failed attempt, each cut by a random part of up to a half."""
+
+    rules = (
+        Rule(
+            "self.firstSeconds <= self.capSeconds",
+            lambda it: it.first_seconds <= it.cap_seconds,
+            ".capSeconds",
+            "must not be less than firstSeconds",
+        ),
+    )
+
+    first_seconds: int = Field(default=1, ge=1, le=DAY_SECONDS)
+    """The wait after the first attempt."""
+    cap_seconds: int = Field(default=3600, ge=1, le=365 * DAY_SECONDS)
+    """The longest wait."""
+
+
+class Concurrency(Model):
+    """At most so many of these jobs at a time for each key, across all workers."""
+
+    key: Key = ""
+    limit: int = Field(ge=1, le=10**9)
+    """How many."""
+
+
+class Debounce(Model):
+    """Of the calls with one key, only the last one runs. It does not apply inside a batch or a chain."""
+
+    rules = (
+        Rule(
+            "!has(self.maxWaitSeconds) || self.waitSeconds <= self.maxWaitSeconds",
+            lambda it: it.wait_seconds <= (it.max_wait_seconds or it.wait_seconds),
+            ".maxWaitSeconds",
+            "must not be less than waitSeconds",
+        ),
+    )
+
+    key: Key = ""
+    wait_seconds: int = Field(ge=1, le=365 * DAY_SECONDS)
+    """It runs this long after the last call."""
+    max_wait_seconds: int | None = Field(default=None, ge=1, le=365 * DAY_SECONDS)
+    """But no later than this after the first."""
+
+
 class Command(Model):
+    rules = (
+        Rule(
+            "!has(self.retryOnExitCodes) || self.tries > 1",
+            lambda it: it.retry_on_exit_codes is None or it.tries > 1,
+            ".retryOnExitCodes",
+            "needs tries above 1, or nothing is retried",
+        ),
+    )
+
     argv: list[str] = Field(min_length=1, max_length=256)
     """The program and its arguments, for no shell. The job's arguments come as JSON on standard input."""
     timeout_seconds: int = Field(default=600, ge=1, le=365 * DAY_SECONDS)
     """How long one attempt may take."""
     tries: int = Field(default=1, ge=1, le=1000)
     """How many attempts may end in a non-zero exit or a timeout."""
+    backoff: Backoff | None = None
+    retry_on_exit_codes: list[int] | None = Field(default=None, max_length=255)
+    """Any other non-zero exit is final. By default each is tried again."""
+    expires_seconds: int | None = Field(default=None, ge=1, le=365 * DAY_SECONDS)
+    """A job fails as Expired if its first attempt has not begun this long after it was due."""
+    concurrency: Concurrency | None = None
+    debounce: Debounce | None = None
 
 
 class Autoscale(Model):
@@ -182,6 +249,15 @@ class QueueSpec(Model):
     database: Database | None = None
 
 
+class BusyKey(Model):
+    key: str
+    """A fairness key, or the name of a lock or a limit."""
+    waiting_jobs: int
+    """How many jobs wait under it."""
+    waits_for: str
+    """What they wait for."""
+
+
 class QueueStatus(Status):
     """What the operator last saw of the workers and their queues."""
 
@@ -197,6 +273,10 @@ class QueueStatus(Status):
     """Jobs that are due and wait for a worker."""
     delayed_jobs: int | None = None
     """Jobs that are not due yet."""
+    blocked_jobs: int | None = None
+    """Jobs that wait for a lock or a limit. Autoscaling does not count them."""
+    busiest_keys: list[BusyKey] = Field(default=[])
+    """The keys under which the most jobs wait."""
     running_jobs: int | None = None
     """Jobs that workers have claimed."""
     failed_jobs: int | None = None

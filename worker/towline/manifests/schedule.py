@@ -1,5 +1,6 @@
 """The Schedule resource."""
 
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -36,10 +37,10 @@ class ScheduledWork(WithArguments):
     def to_plan(self, queue: str, name: str) -> plans.Call | plans.Group:
         if group := self.batch or self.chain:
             refuse_args(self, "batch" if self.batch else "chain")
-            return group.to_plan(self.queue or queue, name)
+            return group.to_plan(self.queue or queue, name, self.priority)
         assert self.job
         call = self._call(self.job, Tally())
-        return plans.Call(call.job, call.arguments, plans.Route(self.queue or queue))
+        return replace(call, route=replace(call.route, queue=self.queue or queue))
 
 
 class ScheduleSpec(Model):

@@ -10,6 +10,7 @@ from towline.manifests.calls import (
     Callbacks,
     Calls,
     JobName,
+    Priority,
     Tally,
     WithArguments,
     WithFanOut,
@@ -22,6 +23,8 @@ LARGEST = 2**31 - 1
 
 
 class GroupOptions(Model):
+    priority: Priority | None = None
+    """Of every job and callback that has none: from -100 to 100, and higher goes first."""
     catch: Callbacks = Field(default=[])
     """Jobs to run at the first failure."""
     active_deadline_seconds: int | None = Field(default=None, ge=1, le=LARGEST)
@@ -50,12 +53,18 @@ class BatchOptions(GroupOptions):
     """Jobs to run last, whatever the outcome."""
 
     def _batch(
-        self, entries: Sequence["Calls | Entry"], tally: Tally, queue: str | None, name: str | None
+        self,
+        entries: Sequence["Calls | Entry"],
+        tally: Tally,
+        queue: str | None,
+        name: str | None,
+        priority: int | None,
     ) -> plans.Batch:
         return plans.Batch(
             [plan for entry in entries for plan in entry.to_plans(tally)],
             name=name,
             queue=queue,
+            priority=priority if self.priority is None else self.priority,
             allow_failures=self.allow_failures,
             max_failures=plans.MAX_FAILURES if self.max_failures is None else self.max_failures,
             parallelism=self.parallelism,
@@ -70,8 +79,8 @@ class NestedBatch(BatchOptions):
     jobs: list[Calls] = Field(max_length=MOST_ENTRIES)
     """The jobs, which run in parallel."""
 
-    def to_plan(self, tally: Tally, queue: str | None) -> plans.Batch:
-        return self._batch(self.jobs, tally, queue, None)
+    def to_plan(self, tally: Tally, queue: str | None, priority: int | None) -> plans.Batch:
+        return self._batch(self.jobs, tally, queue, None, priority)
 
 
 class Entry(WithFanOut):
@@ -102,7 +111,13 @@ class Entry(WithFanOut):
             return self._calls(self.job, tally)
         assert self.chain
         refuse_args(self, "chain")
-        return iter([plans.Chain(*(step.to_plan(tally) for step in self.chain), queue=self.queue)])
+        return iter(
+            [
+                plans.Chain(
+                    *(step.to_plan(tally) for step in self.chain), queue=self.queue, priority=self.priority
+                )
+            ]
+        )
 
 
 class Step(WithArguments):
@@ -126,27 +141,28 @@ class Step(WithArguments):
             return self._call(self.job, tally)
         assert self.batch
         refuse_args(self, "batch")
-        return self.batch.to_plan(tally, self.queue)
+        return self.batch.to_plan(tally, self.queue, self.priority)
 
 
 class BatchWork(BatchOptions):
     jobs: list[Entry] = Field(max_length=MOST_ENTRIES)
     """The jobs, which run in parallel."""
 
-    def to_plan(self, queue: str, name: str) -> plans.Batch:
-        return self._batch(self.jobs, Tally(), queue, name)
+    def to_plan(self, queue: str, name: str, priority: int | None = None) -> plans.Batch:
+        return self._batch(self.jobs, Tally(), queue, name, priority)
 
 
 class ChainWork(GroupOptions):
     steps: list[Step] = Field(min_length=1, max_length=MOST_ENTRIES)
     """The steps. Each runs once the one before it has succeeded."""
 
-    def to_plan(self, queue: str, name: str) -> plans.Chain:
+    def to_plan(self, queue: str, name: str, priority: int | None = None) -> plans.Chain:
         tally = Tally()
         return plans.Chain(
             *(step.to_plan(tally) for step in self.steps),
             name=name,
             queue=queue,
+            priority=priority if self.priority is None else self.priority,
             deadline=self.active_deadline_seconds,
             catch=[call.to_plan(tally) for call in self.catch],
         )
@@ -154,7 +170,11 @@ class ChainWork(GroupOptions):
 
 def refuse_args(entry: WithArguments, field: str) -> None:
     """CEL cannot see inside `args`, so the API server cannot tell that there are any."""
-    if entry.args:
-        raise ValueError(
-            f"args={entry.args!r:.80} stands beside {field}, where no job gets it. Move it to the jobs."
-        )
+    given = entry.model_dump(
+        by_alias=True, include={"args", "timeout_seconds", "expires_seconds", "fair_key"}
+    )
+    for name, value in given.items():
+        if value:
+            raise ValueError(
+                f"{name}={value!r:.80} stands beside {field}, where no job gets it. Move it to the jobs."
+            )

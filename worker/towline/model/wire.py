@@ -110,6 +110,8 @@ def entry(job_id: str, group: str, queue: str, headers: Headers | None, job: str
 
 def key_part(text: str) -> str:
     """A user's text as part of a key: readable, short, and free of anything that Redis or Lua acts on."""
+    if len(text) <= _LONGEST_KEY_PART and text.isascii() and text.isalnum():
+        return text
     quoted = urllib.parse.quote(text, safe=":@/,=", errors="surrogatepass")
     if len(quoted) <= _LONGEST_KEY_PART:
         return quoted

@@ -10,10 +10,12 @@ from towline.diagnostics.tracebacks import failure_of
 from towline.errors import NotFound, NotRetryable
 from towline.model import wire
 from towline.model.records import FailedJob, Failure, from_milliseconds, known_fields
-from towline.store.scripts import Nothing, Script, given
+from towline.store.scripts import Script, given
 from towline.store.section import Section
 
 JOBS_PER_CALL = 500
+
+_FROM_ENTRY = dict.fromkeys(("id", "job", "queue", "arguments"))
 
 
 class ReadRequest(TypedDict, total=False):
@@ -26,9 +28,8 @@ class ReadRequest(TypedDict, total=False):
     brief: bool
 
 
-class ReadReply(TypedDict, total=False):
+class ReadReply(TypedDict):
     seen: int  # chunks
-    needs_upgrade: bool
 
 
 class ResolveRequest(TypedDict):
@@ -43,7 +44,6 @@ class ResolveReply(TypedDict):
 
 
 READ_FAILED = Script[ReadRequest, ReadReply]("queue.read_failed")
-UPGRADE_FAILED = Script[Nothing, Nothing]("queue.upgrade_failed")
 RESOLVE_FAILED = Script[ResolveRequest, ResolveReply]("queue.resolve_failed")
 
 
@@ -107,15 +107,8 @@ class FailedJobs(Section):
             seen, resolved = seen + reply["seen"], resolved + reply["resolved"]
         return resolved
 
-    async def _read(self, request: ReadRequest) -> tuple[int, list[Any]]:
-        while True:
-            reply, found = await READ_FAILED.call_with(self._transport, request)
-            if "seen" in reply:
-                return reply["seen"], found
-            await UPGRADE_FAILED.call(self._transport, {})
-
     async def _match(self, request: ReadRequest) -> Any:
-        if not (found := (await self._read(request))[1]):
+        if not (found := (await READ_FAILED.call_with(self._transport, request))[1]):
             raise _not_found(request["id"])
         return found[0]
 
@@ -124,11 +117,11 @@ class FailedJobs(Section):
         request["offset"] = 0
         while limit is None or len(found) < limit:
             request["count"] = JOBS_PER_CALL if limit is None else min(limit - len(found), JOBS_PER_CALL)
-            seen, page = await self._read(request)
-            if not seen:
+            reply, page = await READ_FAILED.call_with(self._transport, request)
+            if not reply["seen"]:
                 break
             found += page
-            request["offset"] += seen
+            request["offset"] += reply["seen"]
         return found[:limit]
 
     async def _failed_job(self, cause: bytes, record: bytes, traceback: bytes | None) -> FailedJob:
@@ -136,7 +129,7 @@ class FailedJobs(Section):
         entry = wire.Entry.parse(text)
         apart = "payload" in wire.read_headers(entry.headers)
         arguments = (await self._payloads([entry.id]))[0] if apart else entry.arguments
-        fields = given(json.loads(cause) | json.loads(differences or b"{}"))
+        fields = given(json.loads(cause) | json.loads(differences or b"{}") | _FROM_ENTRY)
         return FailedJob(
             failure=failure_of(entry.id, entry.job, entry.queue, arguments, **known_fields(Failure, fields)),
             failed_at=from_milliseconds(int(failed_at)),

@@ -59,9 +59,9 @@ PATTERNS = {
     "family": "group:*:family",  # list: every group nested in an outermost one
     "callbacks": "group:*:on:*",  # list, for then, catch and finally: entries
     "reported": "group:*:failures",  # list: the first five failures
-    "format1_failed": "queue:*:failed",  # zset, until upgraded: job ids by the time that they failed
-    "format1_failures": "failures",  # hash, until upgraded: job id -> the failure and the entry
-    "format1_waiters": "waiters:*",  # zset, until upgraded: the entries that wait for a lock
+    "format1_failed": "queue:*:failed",  # zset, of format 1: job ids by the time that they failed
+    "format1_failures": "failures",  # hash, of format 1: job id -> the failure and the entry
+    "format1_waiters": "waiters:*",  # zset, of format 1: the entries that wait for a lock
 }
 
 

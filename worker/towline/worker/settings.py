@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from towline.diagnostics import logs
 from towline.model import units
@@ -15,17 +15,16 @@ MAX_PROCESSES = 256
 APP_FAILED = 3  # the exit code when the application does not load
 
 
-@dataclass(frozen=True, slots=True)
-class CommandSettings:
-    argv: list[str]
-    timeout: float
-    tries: int
+_COMMAND_FIELDS = {
+    *("argv", "timeoutSeconds", "tries", "backoff", "retryOnExitCodes"),
+    *("expiresSeconds", "concurrency", "debounce"),
+}
 
 
-def read_commands(text: str) -> dict[str, CommandSettings]:
+def read_commands(text: str) -> dict[str, dict[str, Any]]:
     """Reads JSON in the shape of a Queue's `commands`."""
     try:
-        return {name: _command(**fields) for name, fields in json.loads(text).items()}
+        return {name: _command(fields) for name, fields in json.loads(text).items()}
     except (AttributeError, TypeError, ValueError):
         raise ValueError(
             f"--commands={text!r:.80} cannot be read. Write it as in "
@@ -33,16 +32,18 @@ def read_commands(text: str) -> dict[str, CommandSettings]:
         ) from None
 
 
-def _command(*, argv: list[str], timeoutSeconds: float = 600, tries: int = 1) -> CommandSettings:
-    if not (isinstance(argv, list) and argv and all(isinstance(word, str) for word in argv)):
+def _command(fields: dict[str, Any]) -> dict[str, Any]:
+    argv = fields.get("argv")
+    is_argv = isinstance(argv, list) and argv and all(isinstance(word, str) for word in argv)
+    if not (is_argv and fields.keys() <= _COMMAND_FIELDS):
         raise ValueError
-    return CommandSettings(argv, timeoutSeconds, tries)
+    return fields
 
 
 @dataclass(frozen=True, slots=True)
 class Settings:
     app: str | None
-    commands: dict[str, CommandSettings]
+    commands: dict[str, dict[str, Any]]
     queues: tuple[str, ...]
     concurrency: int
     retry_after: float

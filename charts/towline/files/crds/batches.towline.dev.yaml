@@ -69,6 +69,10 @@ spec:
           message: 'cannot be changed once the run has started: delete and create it again, or use a new name'
           rule: '!oldSelf.status.sealed || (has(self.spec.queue) ? has(oldSelf.spec.queue) && self.spec.queue ==
             oldSelf.spec.queue : !has(oldSelf.spec.queue))'
+        - fieldPath: .spec.priority
+          message: 'cannot be changed once the run has started: delete and create it again, or use a new name'
+          rule: '!oldSelf.status.sealed || (has(self.spec.priority) ? has(oldSelf.spec.priority) && self.spec.priority
+            == oldSelf.spec.priority : !has(oldSelf.spec.priority))'
         - fieldPath: .spec.catch
           message: 'cannot be changed once the run has started: delete and create it again, or use a new name'
           rule: '!oldSelf.status.sealed || (has(self.spec.catch) ? has(oldSelf.spec.catch) && self.spec.catch ==
@@ -258,6 +262,11 @@ spec:
                 maxLength: 63
                 pattern: ^[A-Za-z0-9][A-Za-z0-9._-]*$
                 type: string
+              priority:
+                description: 'Of every job and callback that has none: from -100 to 100, and higher goes first.'
+                maximum: 100
+                minimum: -100
+                type: integer
               catch:
                 description: Jobs to run at the first failure.
                 default: []
@@ -284,6 +293,22 @@ spec:
                       maximum: 31536000
                       minimum: 1
                       type: integer
+                    priority:
+                      description: From -100 to 100, and higher goes first. The default is that of the batch or
+                        chain around it, or 0.
+                      maximum: 100
+                      minimum: -100
+                      type: integer
+                    expiresSeconds:
+                      description: It fails as Expired if its first attempt has not begun this long after it was
+                        due.
+                      maximum: 31536000
+                      minimum: 1
+                      type: integer
+                    fairKey:
+                      description: Jobs with different keys, such as those of two customers, take turns.
+                      maxLength: 200
+                      type: string
                     job:
                       description: 'The job''s name: that of its function, unless @app.job gives another.'
                       maxLength: 200
@@ -334,6 +359,22 @@ spec:
                       maximum: 31536000
                       minimum: 1
                       type: integer
+                    priority:
+                      description: From -100 to 100, and higher goes first. The default is that of the batch or
+                        chain around it, or 0.
+                      maximum: 100
+                      minimum: -100
+                      type: integer
+                    expiresSeconds:
+                      description: It fails as Expired if its first attempt has not begun this long after it was
+                        due.
+                      maximum: 31536000
+                      minimum: 1
+                      type: integer
+                    fairKey:
+                      description: Jobs with different keys, such as those of two customers, take turns.
+                      maxLength: 200
+                      type: string
                     job:
                       description: 'The job''s name: that of its function, unless @app.job gives another.'
                       maxLength: 200
@@ -364,6 +405,22 @@ spec:
                       maximum: 31536000
                       minimum: 1
                       type: integer
+                    priority:
+                      description: From -100 to 100, and higher goes first. The default is that of the batch or
+                        chain around it, or 0.
+                      maximum: 100
+                      minimum: -100
+                      type: integer
+                    expiresSeconds:
+                      description: It fails as Expired if its first attempt has not begun this long after it was
+                        due.
+                      maximum: 31536000
+                      minimum: 1
+                      type: integer
+                    fairKey:
+                      description: Jobs with different keys, such as those of two customers, take turns.
+                      maxLength: 200
+                      type: string
                     job:
                       description: 'The job''s name: that of its function, unless @app.job gives another.'
                       maxLength: 200
@@ -402,6 +459,22 @@ spec:
                       maximum: 31536000
                       minimum: 1
                       type: integer
+                    priority:
+                      description: From -100 to 100, and higher goes first. The default is that of the batch or
+                        chain around it, or 0.
+                      maximum: 100
+                      minimum: -100
+                      type: integer
+                    expiresSeconds:
+                      description: It fails as Expired if its first attempt has not begun this long after it was
+                        due.
+                      maximum: 31536000
+                      minimum: 1
+                      type: integer
+                    fairKey:
+                      description: Jobs with different keys, such as those of two customers, take turns.
+                      maxLength: 200
+                      type: string
                     range:
                       description: Makes one job for each chunk of a range of numbers, adding the arguments first
                         and last.
@@ -467,6 +540,22 @@ spec:
                             maximum: 31536000
                             minimum: 1
                             type: integer
+                          priority:
+                            description: From -100 to 100, and higher goes first. The default is that of the batch
+                              or chain around it, or 0.
+                            maximum: 100
+                            minimum: -100
+                            type: integer
+                          expiresSeconds:
+                            description: It fails as Expired if its first attempt has not begun this long after
+                              it was due.
+                            maximum: 31536000
+                            minimum: 1
+                            type: integer
+                          fairKey:
+                            description: Jobs with different keys, such as those of two customers, take turns.
+                            maxLength: 200
+                            type: string
                           job:
                             description: 'The job''s name: that of its function, unless @app.job gives another.'
                             maxLength: 200

@@ -18,7 +18,6 @@ from towline.define.loading import load_app
 from towline.diagnostics import logs, tracebacks
 from towline.diagnostics.logs import logger
 from towline.errors import TowlineError
-from towline.execution.commands import define_command
 from towline.execution.context import WorkerContext, log_facts
 from towline.execution.fetcher import ClaimsLost
 from towline.execution.heartbeat import pod_name
@@ -35,6 +34,7 @@ from towline.worker.child.recycling import Recycler
 from towline.worker.child.siblings import Siblings
 from towline.worker.child.slots import Slots
 from towline.worker.child.watchdog import Watchdog
+from towline.worker.commands import define_command
 from towline.worker.table import DUMP_SIGNAL, SlotTable
 
 TALLY_INTERVAL = 0.25
@@ -153,7 +153,7 @@ def _run(channel: Channel, table: SlotTable, board: Board, settings: Message) ->
 def _load(settings: Message, loop: asyncio.AbstractEventLoop) -> App:
     app = load_app(settings["app"], App) if settings["app"] else App()
     for name, command in settings["commands"].items():
-        define_command(app.job, name, **command)
+        define_command(app, name, command)
     if app.client.blocking.address.in_memory:
         raise TowlineError("memory:// lives inside one process. Give a worker a Redis, or use app.drain().")
     Hooks(app.registry, loop).startup()

@@ -1,6 +1,5 @@
 """One job process, from its start until it is dead. Its claims belong to this incarnation alone."""
 
-import dataclasses
 import math
 import time
 
@@ -64,7 +63,7 @@ class Incarnation:
             log_format=settings.log_format,
             log_level=settings.log_level,
             app=settings.app,
-            commands={name: dataclasses.asdict(command) for name, command in settings.commands.items()},
+            commands=settings.commands,
             queues=settings.queues,
             window_strategy=settings.window_strategy,
             recycle_after_jobs=settings.recycle_after_jobs,

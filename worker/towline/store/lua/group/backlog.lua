@@ -41,7 +41,7 @@ local function admit(group, item, again, budget)
     return count, ranges.rest(range)
   end
   if job and again then
-    require("queue.failures").remove(job.id, budget)
+    require("queue.failures").remove_if_failed(job.id, budget)
     item = jobs.renew(job, call.now).entry
   end
   lanes.push(group, lane, { item }, 1)

@@ -36,7 +36,7 @@ end
 -- A retry enqueues the callbacks afresh, so their earlier failures no longer stand.
 function callbacks.forget_failures(group)
   for _, role in ipairs({ "then", "catch", "finally" }) do
-    for _, job in ipairs(jobs_for(group, role)) do require("queue.failures").remove(job.id) end
+    for _, job in ipairs(jobs_for(group, role)) do require("queue.failures").remove_if_failed(job.id) end
   end
 end
 

@@ -27,10 +27,10 @@ local function fair_keys(queue)
   local last = jobs.parse(redis.call("ZRANGE", keys.turns(queue), -1, -1)[1] or "")
   if last and last.headers.fair_key then
     fields[#fields + 1] = "\t" .. (last.headers.priority or 0) .. "\t" .. last.headers.fair_key
-    fields[#fields + 1] = redis.call("HGET", keys.turn_counts(queue), fields[#fields]) or "0 0"
+    fields[#fields + 1] = redis.call("HGET", keys.turn_counts(queue), fields[#fields]) or "[0,0]"
   end
   for index = 1, #fields, 2 do
-    if string.find(fields[index], "^\t.*\t=") then found[fields[index]] = tonumber(string.match(fields[index + 1], "%d+$")) end
+    if string.find(fields[index], "^\t.*\t=") then found[fields[index]] = cjson.decode(fields[index + 1])[2] end
   end
   return found
 end

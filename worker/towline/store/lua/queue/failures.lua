@@ -29,7 +29,7 @@ local function open_chunk(queue, cause, time)
   end
   chunk = { jobs = 0, bytes = 0, first = time }
   for number = 1000, math.huge do
-    chunk.id = time .. number
+    chunk.id = call.now_text .. number
     if redis.call("EXISTS", keys.failed_chunk(chunk.id)) == 0 then break end
   end
   redis.call("RPUSH", keys.failed_chunk(chunk.id), cjson.encode(cause))
@@ -38,13 +38,14 @@ local function open_chunk(queue, cause, time)
   return chunk
 end
 
-local function store(job, failure, time)
+local function store(job, failure)
+  local time = call.now
   local cause, differences = cjson.decode(failure), {}
   cause.id, cause.job, cause.queue, cause.arguments = nil, nil, nil, nil -- the entry has these
   local chunk = open_chunk(job.queue, cause, time)
   for name in pairs(causes[chunk.id]) do differences[name] = cause[name] == nil and cjson.null or nil end
   for name, value in pairs(cause) do differences[name] = value ~= causes[chunk.id][name] and value or nil end
-  local record = time .. "\t" .. (next(differences) and cjson.encode(differences) or "") .. "\t" .. job.entry
+  local record = call.now_text .. "\t" .. (next(differences) and cjson.encode(differences) or "") .. "\t" .. job.entry
   local key, field = index_of(job.id)
   redis.call("RPUSH", keys.failed_chunk(chunk.id), record)
   redis.call("HSET", key, field, chunk.id)
@@ -56,7 +57,7 @@ local function store(job, failure, time)
 end
 
 function failures.keep(job, failure, traceback)
-  store(job, failure, call.now)
+  store(job, failure)
   if not traceback then return end
   redis.call("HSET", keys.tracebacks, job.id, traceback)
   local list = "tracebacks " .. constants.FAILED_KEPT_FOR .. " " .. job.queue
@@ -69,14 +70,14 @@ function failures.describe(id, job, queue, reason, message)
   return cjson.encode({ id = id, job = job, queue = queue, arguments = "", reason = reason, error = message })
 end
 
--- A chunk's `cause`, and its jobs in order and by id. Each job has its `record` and its `chunk`.
+-- A chunk's jobs, in order and by id. Each has its `record`, its `chunk` and that chunk's `cause`.
 function failures.read_chunk(id, budget)
   if not chunks[id] then
     local records = redis.call("LRANGE", keys.failed_chunk(id), 0, -1)
-    chunks[id] = { cause = records[1] }
+    chunks[id] = {}
     for index = 2, #records do
       local job = jobs.parse(string.match(records[index], "^%d+\t[^\t]*\t(.*)$"))
-      job.record, job.chunk = records[index], id
+      job.record, job.chunk, job.cause = records[index], id, records[1]
       chunks[id][index - 1], chunks[id][job.id] = job, job
       if budget then budget:spend_on(job.entry) end
     end
@@ -84,39 +85,17 @@ function failures.read_chunk(id, budget)
   return chunks[id]
 end
 
--- Moves a failed job out of format 1, if it is there.
-function failures.upgrade(id)
-  local failure, entry = string.match(redis.call("HGET", keys.format1_failures, id) or "", "^([^\n]*)\n(.*)$")
-  local job = failure and jobs.parse(entry)
-  if not job then return end
-  store(job, failure, tonumber(redis.call("ZSCORE", keys.format1_failed(job.queue), id) or call.now))
-  redis.call("HDEL", keys.format1_failures, id)
-  redis.call("ZREM", keys.format1_failed(job.queue), id)
-end
-
--- Returns whether the queue has none left in format 1.
-function failures.upgrade_some(queue, budget)
-  while not budget:spent() do
-    local id = redis.call("ZRANGE", keys.format1_failed(queue), 0, 0)[1]
-    if not id then return true end
-    failures.upgrade(id)
-    redis.call("ZREM", keys.format1_failed(queue), id)
-    budget:spend_on_group()
-  end
-  return false
-end
-
 -- The failed job with this id, or nil.
 function failures.find(id, budget)
   local chunk = redis.call("HGET", index_of(id))
-  return chunk and failures.read_chunk(chunk, budget)[id] or nil
+  if chunk then return failures.read_chunk(chunk, budget)[id] end
+  return require("queue.format1_failures").find(id)
 end
 
--- Returns the job, if it was there. It is to run again, and so keeps its payload.
-function failures.remove(id, budget)
-  failures.upgrade(id)
-  local job = failures.find(id, budget)
-  if not job then return nil end
+-- For a job that is to run again, and so keeps its payload.
+function failures.remove(job)
+  local id = job.id
+  if not job.chunk then return require("queue.format1_failures").remove(job.queue, id) end
   local key, queue = keys.failed_chunk(job.chunk), queues.edit(job.queue)
   redis.call("LREM", key, 1, job.record)
   redis.call("HDEL", index_of(id))
@@ -129,24 +108,33 @@ function failures.remove(id, budget)
   queue.failed = queue.failed - 1
   usage.add("failed", -(#job.record + INDEX_BYTES + (job.headers.payload or 0)))
   usage.add("payloads", job.headers.payload or 0)
-  return job
+  chunks[job.chunk][id] = nil
 end
 
-function failures.forget(id, budget)
-  local job = failures.remove(id, budget)
-  if job and job.headers.payload then require("queue.payloads").drop(job) end
+function failures.remove_if_failed(id, budget)
+  local job = failures.find(id, budget)
+  if job then failures.remove(job) end
+end
+
+function failures.forget(job)
+  failures.remove(job)
+  if job.headers.payload then require("queue.payloads").drop(job) end
 end
 
 function failures.expire(queue, budget)
-  while failures.upgrade_some(queue, budget) do
-    local oldest = redis.call("ZRANGE", keys.failed(queue), 0, 0, "WITHSCORES")
+  while not budget:spent() do
+    local old = redis.call("ZRANGE", keys.format1_failed(queue), 0, 0, "WITHSCORES")
+    local oldest = old[1] and old or redis.call("ZRANGE", keys.failed(queue), 0, 0, "WITHSCORES")
     if #oldest == 0 then return end
     local due = oldest[2] + constants.FAILED_KEPT_FOR
     if due > call.now then return tasks.schedule("expire_failures", queue, due) end
-    for _, job in ipairs(failures.read_chunk(oldest[1], budget)) do failures.forget(job.id) end
-    redis.call("ZREM", keys.failed(queue), oldest[1])
-    redis.call("DEL", keys.failed_chunk(oldest[1]))
-    budget:spend_on_group()
+    if old[1] then
+      require("queue.format1_failures").remove(queue, old[1])
+    else
+      for _, job in ipairs(failures.read_chunk(oldest[1], budget)) do failures.forget(job) end
+      redis.call("ZREM", keys.failed(queue), oldest[1])
+    end
+    budget:spend_on(queue)
   end
   tasks.schedule("expire_failures", queue)
 end

@@ -27,11 +27,20 @@ local function row(job, request, budget)
   end
   local traceback = redis.call("HGET", keys.tracebacks, job.id)
   if traceback then budget:spend_on(traceback) end
-  return { failures.read_chunk(job.chunk).cause, job.record, traceback }
+  return { job.cause, job.record, traceback }
+end
+
+-- A chunk, counted from the newest. After the last come the jobs of format 1, one at a time.
+local function page_at(queue, offset, budget)
+  local chunk = redis.call("ZREVRANGE", keys.failed(queue), offset, offset)[1]
+  if chunk then return failures.read_chunk(chunk, budget) end
+  offset = offset - redis.call("ZCARD", keys.failed(queue))
+  local id = redis.call("ZREVRANGE", keys.format1_failed(queue), offset, offset)[1]
+  budget:spend_on_group()
+  return { id and (failures.find(id) or false) }
 end
 
 return script.read(function(request)
-  if redis.call("EXISTS", keys.format1_failures) == 1 then return { needs_upgrade = true } end
   local seen, budget = 0, Budget.new()
   call.attachments = {}
   local function look_at(job)
@@ -39,10 +48,9 @@ return script.read(function(request)
   end
   if request.id then look_at(failures.find(request.id)) end
   while request.queue and #call.attachments < request.count and not budget:spent() do
-    local id = redis.call("ZREVRANGE", keys.failed(request.queue), request.offset + seen, request.offset + seen)[1]
-    if not id then break end
-    local chunk = failures.read_chunk(id, budget)
-    for index = #chunk, 1, -1 do look_at(chunk[index]) end
+    local page = page_at(request.queue, request.offset + seen, budget)
+    if #page == 0 then break end
+    for index = #page, 1, -1 do look_at(page[index]) end
     seen = seen + 1
   end
   return { seen = seen }

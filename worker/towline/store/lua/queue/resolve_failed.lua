@@ -12,19 +12,18 @@ return script.once(function(request)
   local reply, budget = { seen = 0, resolved = 0 }, Budget.new()
   while reply.seen < #request.ids and not budget:spent() do
     reply.seen = reply.seen + 1
-    failures.upgrade(request.ids[reply.seen])
     local job = failures.find(request.ids[reply.seen], budget)
     local group = job and request.retry and groups.peek(job.group)
     if job then budget:spend_on(job.entry) end
     if group then
       reply.root = group.root or group.id
     elseif job and request.retry then
-      job = jobs.parse(job.entry)
-      job.group = "" -- its group, if it had one, is gone
-      requeue.ready(jobs.renew(job, call.now))
-      failures.remove(job.id)
+      local again = jobs.parse(job.entry)
+      again.group = "" -- its group, if it had one, is gone
+      requeue.ready(jobs.renew(again, call.now))
+      failures.remove(job)
     elseif job then
-      failures.forget(job.id)
+      failures.forget(job)
     end
     if job and not group then reply.resolved = reply.resolved + 1 end
   end

@@ -18,18 +18,20 @@ end
 
 -- Of the `count` jobs of which `sample` is the start.
 local function estimate(queue, sample, count)
-  local seen, rooms, free, found = {}, {}, 0, 0
+  local seen, rooms, free, sampled, found = {}, {}, 0, 0, 0
   for _, text in ipairs(sample) do
     local job = jobs.parse(text)
     local limit = job and limits.parse(job.headers.limits or "")[1]
     if limit then
       local has_line = (lines.state(limit.name).lines or {})[queue] -- whose waiters get the room
+      sampled = sampled + 1
       seen[limit.name], rooms[limit.name] = (seen[limit.name] or 0) + 1, has_line and 0 or room_in(limit, job)
-    else
+    elseif job then
       free = free + 1
     end
   end
-  local scale = count / math.max(1, #sample)
+  if sampled == 0 then return count end
+  local scale = count / (sampled + free)
   for name, times in pairs(seen) do
     -- A limit that came up once stands for many others that did not.
     found = found + (times == 1 and rooms[name] > 0 and scale or math.min(rooms[name], times * scale))

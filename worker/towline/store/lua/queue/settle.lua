@@ -9,6 +9,9 @@ local settle = {}
 
 local FINAL = { succeeded = true, failed = true, skipped = true }
 local SUCCEEDED = { kind = "succeeded" }
+local MINDED = { '"limits"', '"unique"', '"payload"', '"locks"' } -- the last is of format 1
+
+local minded = {}
 
 settle.SKIPPED = { kind = "skipped" }
 
@@ -62,6 +65,15 @@ function settle.job(job, outcome)
   send_back(job, outcome)
 end
 
+-- Whether a job with these headers, as text, needs more than forgetting once it has succeeded.
+function settle.minds(headers)
+  if minded[headers] == nil then
+    minded[headers] = false
+    for _, name in ipairs(MINDED) do minded[headers] = minded[headers] or string.find(headers, name, 1, true) ~= nil end
+  end
+  return minded[headers]
+end
+
 -- Settles a claim. After an error the job is kept as failed, so that it is not lost and stops no other.
 function settle.entry(text, outcome_of, index)
   local job = jobs.parse(text)
@@ -70,7 +82,7 @@ function settle.entry(text, outcome_of, index)
   errors.guard(function()
     local failures = require("queue.failures")
     local message = "A script failed while it settled this job. Run `towline check --repair`."
-    failures.remove(job.id)
+    failures.remove_if_failed(job.id)
     failures.keep(job, failures.describe(job.id, "", job.queue, "ScriptError", message))
   end)
 end

@@ -11,6 +11,11 @@ local PRIORITY_RANGE = 2 ^ 44
 
 turns.ROUND = 2
 
+-- Lua takes as long to write a number as Redis does to run a command.
+local PRIORITY_TEXT = setmetatable({}, {
+  __index = function(texts, priority) return rawset(texts, priority, tostring(priority))[priority] end,
+})
+
 local heads = {}
 
 function turns.key(queue, line) return line and keys.line(queue, line) or keys.turns(queue) end
@@ -19,7 +24,7 @@ function turns.priority_of(score) return 0 - math.floor(score / PRIORITY_RANGE) 
 
 local function head_time(queue, line, priority)
   local key, floor = turns.key(queue, line), -priority * PRIORITY_RANGE
-  local cached = priority .. key
+  local cached = PRIORITY_TEXT[priority] .. key
   if not heads[cached] then
     local score = redis.call("ZRANGEBYSCORE", key, floor, floor + PRIORITY_RANGE - 1, "WITHSCORES", "LIMIT", 0, 1)[2]
     heads[cached] = score and score - floor or not line and priority == 0 and queues.get(queue).ready_turn or 0
@@ -27,31 +32,30 @@ local function head_time(queue, line, priority)
   return heads[cached]
 end
 
--- Returns the field that counts a key's items, the time of its last one, and how many it has.
-local function tally(queue, line, priority, fair_key)
-  local field = (line or "") .. "\t" .. priority .. "\t" .. fair_key
-  local last, count = string.match(hashes.get(keys.turn_counts(queue), field) or "0 0", "(%d+) (%d+)")
-  return field, tonumber(last), tonumber(count)
+-- The time of a key's last item and how many it has, as a list of two, and the field that holds those.
+local function tally_of(queue, line, priority, fair_key)
+  local field = (line or "") .. "\t" .. PRIORITY_TEXT[priority] .. "\t" .. fair_key
+  return hashes.get(keys.turn_counts(queue), field, true) or { 0, 0 }, field
 end
 
-local function set_tally(queue, field, last, count)
-  hashes.put(keys.turn_counts(queue), field, count > 0 and string.format("%d %d", last, count))
-end
+local function save(queue, field, tally) hashes.put(keys.turn_counts(queue), field, tally[2] > 0 and tally) end
 
 -- Puts an item behind those of its key, or at the head of its priority. Returns whether it is new.
 function turns.add(queue, line, item, priority, fair_key, in_front)
-  local field, last, count = tally(queue, line, priority, fair_key)
+  local tally, field = tally_of(queue, line, priority, fair_key)
   local time = head_time(queue, line, priority)
-  if not in_front then time = math.max(time + 1, count > 0 and last + turns.ROUND or 0) end
+  if not in_front then time = math.max(time + 1, tally[2] > 0 and tally[1] + turns.ROUND or 0) end
   if redis.call("ZADD", turns.key(queue, line), "NX", time - priority * PRIORITY_RANGE, item) == 0 then return false end
-  set_tally(queue, field, math.max(time, last), count + 1)
+  tally[1], tally[2] = math.max(time, tally[1]), tally[2] + 1
+  save(queue, field, tally)
   return true
 end
 
 -- For an item that the caller takes out of the set.
 function turns.forget(queue, line, priority, fair_key)
-  local field, last, count = tally(queue, line, priority, fair_key)
-  set_tally(queue, field, last, count - 1)
+  local tally, field = tally_of(queue, line, priority, fair_key)
+  tally[2] = tally[2] - 1
+  save(queue, field, tally)
 end
 
 -- Returns whether it was there.
@@ -64,10 +68,10 @@ end
 -- For a group's ticket, which stays and has been good for `rounds` jobs.
 function turns.postpone(queue, ticket, score, fair_key, rounds)
   local priority = turns.priority_of(score)
-  local field, last, count = tally(queue, nil, priority, fair_key)
-  local time = math.max(last, score + priority * PRIORITY_RANGE) + rounds * turns.ROUND
-  redis.call("ZADD", keys.turns(queue), time - priority * PRIORITY_RANGE, ticket)
-  set_tally(queue, field, time, count)
+  local tally, field = tally_of(queue, nil, priority, fair_key)
+  tally[1] = math.max(tally[1], score + priority * PRIORITY_RANGE) + rounds * turns.ROUND
+  redis.call("ZADD", keys.turns(queue), tally[1] - priority * PRIORITY_RANGE, ticket)
+  save(queue, field, tally)
 end
 
 -- For a line's ticket, which is a key of its own. Returns whether it is new.

@@ -20,13 +20,16 @@ local unstored = {}
 function fetched.wanted() return fetched.budget > 0 and fetched.room or 0 end
 
 -- `in_group` is the group in whose lane the entry lay. Text that is no entry is claimed as a garbled job,
--- unless `may_be_ticket`. Returns whether it was a job, which may have been parked and not claimed.
-function fetched.add(text, queue, in_group, may_be_ticket)
-  local _, id, group, own_queue, headers = entry.split(text)
+-- unless `may_be_ticket`. `job` is the text, parsed, if the caller has no more use for that.
+-- Returns whether it was a job, which may have been parked and not claimed.
+function fetched.add(text, queue, in_group, may_be_ticket, job)
+  local _, id, group, own_queue, headers, is_early
+  if not job then
+    _, id, group, own_queue, headers = entry.split(text)
+  end
   if may_be_ticket and not id then return false end
-  local is_early
   if headers ~= "" or own_queue ~= queue or group ~= (in_group or "") or #id > constants.LONGEST_ID then
-    text, id, group, is_early = require("worker.screening").screen(fetched, text, queue, in_group)
+    text, id, group, is_early = require("worker.screening").screen(fetched, job or text, queue, in_group)
     if not text then return true end
   end
   unstored[#unstored + 1] = id

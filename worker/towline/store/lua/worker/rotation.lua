@@ -9,6 +9,8 @@ local ready = require("worker.ready")
 
 local rotation = {}
 
+local SMALL_ENTRY, LONG_PAGE = 1000, 100
+
 -- Gives the ready list what it is owed before the item with this score. Returns whether that has emptied it.
 local function serve_ready(queue, score)
   local priority, due = turns.priority_of(score), queues.get(queue).ready_turn or score
@@ -25,8 +27,9 @@ end
 -- Returns whether the caller is to remove it from the set.
 local function take_job(job, queue)
   if not jobs.is_member(job) then
-    fetched.add(job.entry, queue)
-    turns.forget(queue, nil, job.headers.priority or 0, job.headers.fair_key or "")
+    local headers = job.headers
+    fetched.add(job.entry, queue, nil, false, job)
+    turns.forget(queue, nil, headers.priority or 0, headers.fair_key or "")
     return true
   end
   require("worker.deferred").take(job, keys.turns(queue), queue)
@@ -34,9 +37,9 @@ end
 
 -- Returns whether the turns are now empty.
 function rotation.take(queue)
-  local key, ready_is_empty = keys.turns(queue), false
+  local key, ready_is_empty, size = keys.turns(queue), false, constants.PAGE
   while fetched.wanted() > 0 do
-    local page, used = redis.call("ZRANGE", key, 0, math.min(fetched.wanted(), constants.PAGE) - 1, "WITHSCORES"), {}
+    local page, used = redis.call("ZRANGE", key, 0, math.min(fetched.wanted(), size) - 1, "WITHSCORES"), {}
     if #page == 0 then return true end
     for index = 1, #page, 2 do
       local item, score = page[index], tonumber(page[index + 1])
@@ -51,6 +54,7 @@ function rotation.take(queue)
         break
       end
     end
+    size = 2 * #used == #page and #page[1] < SMALL_ENTRY and LONG_PAGE or constants.PAGE
     fetched.store(queue)
     lists.send("ZREM", key, used)
   end

@@ -6,23 +6,23 @@ local screening = {}
 
 local garbled = 0
 
-local function as_job(text, queue, in_group)
-  local job = jobs.parse(text)
+local function as_job(item, queue, in_group)
+  local job = type(item) == "table" and item or jobs.parse(item)
   if job and job.queue == queue and job.group == (in_group or job.group) then
     return job.upgraded and jobs.rewrite(job, {}) or job
   end
   garbled = garbled + 1
-  job = jobs.wrap_garbled(text, queue, call.now_text, garbled)
+  job = jobs.wrap_garbled(job and job.entry or item, queue, call.now_text, garbled)
   job.group = in_group or "" -- so that it counts as that group's failure
   return jobs.rewrite(job, {})
 end
 
 -- Returns the entry to claim, its id, its group, and whether it is not due yet. Returns nil if a limit has
 -- parked it.
-function screening.screen(fetched, text, queue, in_group)
-  local job = as_job(text, queue, in_group)
+function screening.screen(fetched, item, queue, in_group)
+  local job = as_job(item, queue, in_group)
   if job.headers.limits and not require("limit.waiting").admit(job) then
-    fetched.budget = fetched.budget - math.max(constants.GROUP_COST, #text / constants.BYTES_PER_UNIT)
+    fetched.budget = fetched.budget - math.max(constants.GROUP_COST, #job.entry / constants.BYTES_PER_UNIT)
     return nil
   end
   local headers = job.headers
