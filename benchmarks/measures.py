@@ -33,6 +33,7 @@ LOCK_STRETCH = Figure("Elapsed / summed run time")
 SHARE_OF_IDEAL = Figure("% of the ideal rate", more_is_better=True)
 PEAK_MEMORY = Figure("Peak MiB of the job processes")
 MEMORY_SHARE = Figure("Peak / (aboveMemory + a fresh process)")
+FIND_TIME, PURGE_TIME, LONGEST_CALL = Figure("Find, s"), Figure("Purge, s"), Figure("Longest call, ms")
 CANCEL_HELD = Figure("Takes hold, ms")
 CANCEL_FINISHED = Figure("Finished, ms")
 LONGEST_CALLS = {phase: Figure(f"Longest {phase} call, ms") for phase in ("submit", "cancel", "purge")}
@@ -80,6 +81,21 @@ def pickup(trial: Trial) -> Readings:
     with trial.working():
         trial.produce("trickle")
         return {PICKUP_P50: trial.reading("pickup-p50") * 1e3, PICKUP_P99: trial.reading("pickup-p99") * 1e3}
+
+
+def round_trips(trial: Trial) -> Readings:
+    with trial.working():
+        trial.produce("round_trips")
+    return {PICKUP_P50: trial.reading("pickup-p50") * 1e3, PICKUP_P99: trial.reading("pickup-p99") * 1e3}
+
+
+def search(trial: Trial) -> Readings:
+    trial.produce("search")
+    return {
+        FIND_TIME: trial.reading("find"),
+        PURGE_TIME: trial.reading("purge"),
+        LONGEST_CALL: trial.reading("longest") * 1e3,
+    }
 
 
 def stream(trial: Trial) -> Readings:

@@ -3,7 +3,7 @@
 import json
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from chaos import journal
@@ -21,20 +21,28 @@ EXPIRIES_IN_A_ROW = 4  # A half-written batch is abandoned, kept as failed and p
 
 
 def wind_down(
-    topology: Topology, workers: Sequence[Worker], folder: Path, group_ids: Sequence[str]
+    topology: Topology,
+    workers: Sequence[Worker],
+    folder: Path,
+    group_ids: Sequence[str],
+    kept: Mapping[str, str],
 ) -> Aftermath:
-    """Call it once the producers have stopped."""
+    """Call it once the producers have stopped. `kept` has the id of each job with a result, by its order."""
     store = topology.store()
     schedules = topology.end_schedules()
     unfinished = _drain(store, workers, folder)
     groups = run_sync(store.groups.statuses(group_ids))
     failures = _failures(store)
+    endings = {name: run_sync(store.jobs.look_up(job_id)) for name, job_id in kept.items()}
+    results = {
+        name: json.loads(each.result)["result"] for name, each in endings.items() if each and each.result
+    }
     miscounts = ["A script has failed."] if run_sync(store.checks.script_has_failed()) else []
     miscounts += map(str, run_sync(check(store)).findings)
     leaks = _stop_workers(workers, folder)
     topology.uninstall()
     leaks += _lasting_keys(store, topology)
-    return Aftermath(failures, groups, schedules, unfinished, leaks, miscounts)
+    return Aftermath(failures, groups, schedules, unfinished, leaks, miscounts, results)
 
 
 def _drain(store: Store, workers: Sequence[Worker], folder: Path) -> list[str]:

@@ -33,9 +33,11 @@ def nothing_lost(history: History) -> Violations:
 
 
 def nothing_uncalled_for(history: History) -> Violations:
-    """No refused job ran, no duplicate, no step after a broken one and no wrong callback."""
+    """No refused or cancelled job ran, no duplicate, no step after a broken one and no wrong callback."""
     for enqueue, jobs, duty in duties(history):
         runs_of = history.runs_of if enqueue.answer == "refused" else history.kept_runs
+        if enqueue.answer == "cancelled":  # a run that a fault cut short may have come before
+            runs_of = history.sure_runs
         for token in jobs.tokens if duty is Duty.NEVER else ():
             if runs := runs_of(token):
                 yield f"{token} ({jobs.kind}) must not run: {enqueue}, {runs}"
@@ -85,6 +87,19 @@ def counts_add_up(history: History) -> Violations:
         if not (exact and surely <= status.succeeded <= perhaps):
             seen = f"{order.size} jobs, {surely} to {perhaps} succeeded, {failed} failed"
             yield f"{order.name} had {seen}, and its status is {status}"
+
+
+def results_counted(history: History) -> Violations:
+    """Each kept result is that of the attempt that was counted."""
+    for enqueue, order in history.enqueues:
+        if order.kind == "kept" and enqueue.answer == "acknowledged":
+            token, result = token_of(order.name, 0), history.aftermath.results.get(order.name)
+            runs = history.sure_runs(token) or history.runs_of(token)
+            if not any(
+                result and run.pid == result[0] and run.began <= result[1] + 1e-6 <= (run.ended or 0) + 2e-6
+                for run in runs
+            ):
+                yield f"{token} has the result {result}: {history.runs_of(token)}"
 
 
 def locks_exclusive(history: History) -> Violations:
@@ -146,6 +161,7 @@ CHECKS: dict[str, Callable[[History], Violations]] = {
     "callbacks": callbacks_once,
     "ticks": ticks_once,
     "counts": counts_add_up,
+    "results": results_counted,
     "locks": locks_exclusive,
     "order": order_kept,
     "finished": groups_finished,

@@ -22,6 +22,8 @@ def duties(history: History) -> Iterator[tuple[Enqueue, Jobs, Duty]]:
 
 
 def _duty_of(enqueue: Enqueue, order: Order, history: History) -> Duty:
+    if enqueue.answer in ("acknowledged", "unknown") and order.kind in ("cancelled", "purged"):
+        return Duty.MAY
     if enqueue.answer != "unknown":
         return Duty.MUST if enqueue.answer == "acknowledged" else Duty.NEVER
     if isinstance(order, Jobs) and order.count > MOST_ITEMS:

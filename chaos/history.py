@@ -50,6 +50,7 @@ class Aftermath:
     unfinished: Sequence[str] = ()
     leaks: Sequence[str] = ()
     miscounts: Sequence[str] = ()
+    results: Mapping[str, tuple[int, float]] = field(default_factory=dict)  # by order
 
 
 @dataclass(frozen=True)

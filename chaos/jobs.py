@@ -37,6 +37,8 @@ plain = job(name="plain")(instant)
 delayed = job(name="delayed")(instant)
 ranged = job(name="ranged")(instant)
 callback = job(name="callback")(instant)
+cancelled = job(name="cancelled")(instant)
+purged = job(name="purged")(instant)
 
 
 @job()
@@ -82,6 +84,13 @@ def stuck(name: str, first: int) -> None:
         with suppress(psutil.NoSuchProcess):
             if is_alive(psutil.Process(int(holder.read_text()))):
                 raise towline.Fail("Its first try still runs.")
+
+
+@job(keep=3600)
+def kept(name: str, first: int) -> tuple[int, float]:
+    """Its result says which run gave it."""
+    with recorded(name, first):
+        return os.getpid(), time.monotonic()
 
 
 @job()

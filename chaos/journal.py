@@ -17,7 +17,7 @@ from typing import Literal
 FOLDER_VARIABLE = "CHAOS_JOURNALS"
 
 Kind = Literal["runs", "enqueues"]
-Answer = Literal["acknowledged", "duplicate", "unknown", "refused"]
+Answer = Literal["acknowledged", "duplicate", "unknown", "refused", "cancelled"]
 
 
 @dataclass(slots=True)

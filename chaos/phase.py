@@ -52,7 +52,8 @@ def play(phase: Phase, seed: int, folder: Path) -> History:
 
         enqueues = [(each, order_for(seed, each.order)) for each in journal.read_enqueues(folder)]
         group_ids = [each.id for each, order in enqueues if each.id and isinstance(order, Group)]
-        aftermath = wind_down(topology, workers, folder, group_ids)
+        kept = {each.order: each.id for each, order in enqueues if each.id and order.kind == "kept"}
+        aftermath = wind_down(topology, workers, folder, group_ids, kept)
     return History(enqueues, journal.read_runs(folder), stage.faults, aftermath)
 
 

@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import towline
 from chaos import jobs
@@ -20,6 +20,7 @@ from chaos.journal import Answer, Enqueue, Journal
 from chaos.orders import QUEUE, Jobs, Order, order_for
 from towline import Batch, Call, Chain, Plan, Range, Receipt
 from towline.app import Enqueued
+from towline.store import Store, run_sync
 
 LANES = 4  # enqueues under way at once
 LONGEST_PAUSE = 1
@@ -50,6 +51,7 @@ class Producer:
             work = work_for(order)
             with self._recording(order) as answers:
                 answers += [app.enqueue(work)] if isinstance(work, Plan) else app.enqueue_many(work)
+            run_sync(self._take_back(app.client.blocking, order, answers))
 
     async def _asend(self, lane: str) -> None:
         for app, order, pause in self._orders(lane):
@@ -59,6 +61,20 @@ class Producer:
                 answers += (
                     [await app.aenqueue(work)] if isinstance(work, Plan) else await app.aenqueue_many(work)
                 )
+            await self._take_back(app.client.asyncio, order, answers)
+
+    async def _take_back(self, store: Store, order: Order, answers: list[Enqueued]) -> None:
+        """The journal gets a second line for a job that Redis says will never start."""
+        began = time.monotonic()
+        with suppress(towline.RedisError, towline.NotFound):
+            if order.kind == "purged":
+                await store.steering.purge(QUEUE, "purged")
+            elif (
+                order.kind == "cancelled"
+                and answers
+                and await store.steering.cancel(answers[0].id, QUEUE) == "cancelled"
+            ):
+                self._journal.enqueue(Enqueue(order.name, "cancelled", began, time.monotonic()))
 
     def _orders(self, lane: str) -> Iterator[tuple[towline.App, Order, float]]:
         """Each with the pause before it. Time lost to a fault is not made up for."""

@@ -50,6 +50,9 @@ SABOTAGES = {
         "if limits.closed_until(limit, job, has_waited) then",
         "if false then",
     ),
+    "results-dropped": Sabotage(
+        "results", f"{LUA}/job/records.lua", 'if state ~= "succeeded" then report', "if true then report"
+    ),
     "callback-twice": Sabotage(
         "callbacks",
         f"{LUA}/group/progress.lua",

@@ -16,6 +16,7 @@ def images() -> dict[str, Path]:
     return {
         "towline:dev": ROOT,
         "csv-import:dev": ROOT / "examples/csv_import",
+        "reports:dev": ROOT / "examples/reports",
         "towline:0.1.0": releases.source("0.1.0"),
     }
 

@@ -1,6 +1,6 @@
 // BullMQ on Node: its producers, and the worker, `work CONCURRENCY`.
 
-const { FlowProducer, Queue, Worker } = require("bullmq");
+const { FlowProducer, Queue, QueueEvents, Worker } = require("bullmq");
 const harness = require("./harness.js");
 
 const { hostname, port } = new URL(process.env.BENCH_URL);
@@ -9,6 +9,7 @@ const queueName = "default";
 const text = harness.VARIANT.includes("100 KB") ? "x".repeat(100_000) : undefined;
 const BULK = text ? 50 : 1000;
 
+const keeps = harness.VARIANT.includes("kept results");
 const failsOnce = harness.VARIANT.includes("failing once");
 
 function options(number) {
@@ -54,14 +55,23 @@ async function small_groups() {
   await flows.close();
 }
 
+async function round_trips() {
+  const [queue, events] = [new Queue(queueName, { connection }), new QueueEvents(queueName, { connection })];
+  await events.waitUntilReady();
+  await harness.timeRoundTrips(async (value) => (await queue.add("noop", { value })).waitUntilFinished(events));
+  await Promise.all([queue.close(), events.close()]);
+}
+
 function work(concurrency) {
   const jobs = { noop: harness.tick, callback: harness.callBack, endGroup: harness.endGroup };
   const run = async (job) => {
     jobs[job.name]();
     if (failsOnce && job.attemptsMade === 0) throw new Error("The supplier is down.");
+    return keeps ? job.data.value : undefined;
   };
-  new Worker(queueName, run, { connection, concurrency: Number(concurrency), removeOnComplete: { count: 0 } });
+  const removeOnComplete = keeps ? undefined : { count: 0 };
+  new Worker(queueName, run, { connection, concurrency: Number(concurrency), removeOnComplete });
 }
 
 const [command, ...args] = process.argv.slice(2);
-({ fill, batch, small_groups, work })[command](...args);
+({ fill, batch, small_groups, round_trips, work })[command](...args);

@@ -6,13 +6,16 @@ import celery
 import harness
 
 # A chord counts its members in the result backend. A chain needs none, so it is spared the cost.
-app = celery.Celery(broker=harness.URL, backend=harness.URL if "chord" in harness.VARIANT else None)
+app = celery.Celery(
+    broker=harness.URL, backend=harness.URL if {"chord", "kept results"} & {*harness.VARIANT} else None
+)
 app.conf.update(task_acks_late=True, worker_prefetch_multiplier=4 if "prefork" in harness.VARIANT else 256)
 
 
 @app.task(name="noop")
-def noop(value: int) -> None:
+def noop(value: int) -> int:
     harness.tick()
+    return value
 
 
 @app.task(name="callback", ignore_result=True)
@@ -28,6 +31,14 @@ def end_group() -> None:
 @app.task(name="burn", ignore_result=True)
 def burn() -> None:
     harness.burn()
+
+
+def fill() -> None:
+    harness.time_enqueue(lambda numbers: [noop.delay(number).id for number in numbers])
+
+
+def round_trips() -> None:
+    harness.time_round_trips(lambda number: noop.delay(number).get())
 
 
 def greet() -> None:
@@ -57,5 +68,5 @@ def chain() -> None:
 
 
 if __name__ == "__main__":
-    harness.main(batch, chain, small_groups, greet, compute)
+    harness.main(fill, round_trips, batch, chain, small_groups, greet, compute)
     os._exit(0)  # At a normal exit, each unread result of the chord prints a traceback.

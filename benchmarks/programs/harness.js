@@ -57,6 +57,19 @@ async function timeGroup(submit) {
   report("group-rate", JOBS / ((await waitForCallback()) - started));
 }
 
+async function timeRoundTrips(ask) {
+  const seconds = [];
+  for (let number = 0; number < WARM_UP + JOBS; number += 1) {
+    await sleep(20);
+    const started = now();
+    if ((await ask(number)) !== number) throw new Error("The result is wrong.");
+    seconds.push(now() - started);
+  }
+  const sorted = seconds.slice(WARM_UP).sort((a, b) => a - b);
+  report("pickup-p50", sorted[Math.round(0.5 * (JOBS - 1))]);
+  report("pickup-p99", sorted[Math.round(0.99 * (JOBS - 1))]);
+}
+
 async function waitForCallback() {
   const mark = pathOf("called-back");
   let calledAt;
@@ -67,4 +80,4 @@ async function waitForCallback() {
   return Number(calledAt);
 }
 
-module.exports = { VARIANT, callBack, endGroup, fromTasks, tick, timeEnqueue, timeGroup };
+module.exports = { VARIANT, callBack, endGroup, fromTasks, tick, timeEnqueue, timeGroup, timeRoundTrips };

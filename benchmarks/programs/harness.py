@@ -121,6 +121,19 @@ def trickle(send_callback: Callable[[], object], send_timed: Callable[[], object
         send_timed()
 
 
+def time_round_trips(ask: Callable[[int], object]) -> None:
+    """`ask` enqueues a job on an idle worker, and waits for its result."""
+    seconds = []
+    for number in range(WARM_UP + JOBS):
+        time.sleep(IDLE_SECONDS)
+        started = time.monotonic()
+        assert ask(number) == number
+        seconds.append(time.monotonic() - started)
+    percentiles = statistics.quantiles(seconds[WARM_UP:], n=100, method="inclusive")
+    report("pickup-p50", percentiles[49])
+    report("pickup-p99", percentiles[98])
+
+
 def stream(send: Callable[[int], object]) -> None:
     started = time.monotonic()
     for number in range(WARM_UP + JOBS):

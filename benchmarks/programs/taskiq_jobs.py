@@ -15,7 +15,7 @@ from taskiq import (
     TaskiqMiddleware,
     TaskiqResult,
 )
-from taskiq_redis import RedisStreamBroker
+from taskiq_redis import RedisAsyncResultBackend, RedisStreamBroker
 
 broker = RedisStreamBroker(harness.URL)
 runner = asyncio.Runner(loop_factory=uvloop.new_event_loop)
@@ -29,6 +29,8 @@ class DoNothing(TaskiqMiddleware):
         pass
 
 
+if "kept results" in harness.VARIANT:
+    broker.with_result_backend(RedisAsyncResultBackend(harness.URL, result_ex_time=3600))
 if "middleware" in harness.VARIANT:
     broker.add_middlewares(DoNothing())
 if "failing once" in harness.VARIANT:
@@ -36,8 +38,9 @@ if "failing once" in harness.VARIANT:
 
 
 @broker.task(task_name="noop")
-async def noop(value: Payload) -> None:
+async def noop(value: Payload) -> Payload | None:
     harness.tick()
+    return value if "kept results" in harness.VARIANT else None
 
 
 @broker.task(task_name="timed")
@@ -71,6 +74,15 @@ def fill() -> None:
     harness.time_enqueue(lambda numbers: runner.run(enqueue(numbers)))
 
 
+async def ask(number: int) -> object:
+    # It polls, by default every 200 ms. This is as often as asyncio sleeps.
+    return (await (await noop.kiq(number)).wait_result(check_interval=0.001)).return_value
+
+
+def round_trips() -> None:
+    harness.time_round_trips(lambda number: runner.run(ask(number)))
+
+
 def greet() -> None:
     harness.greet(lambda: runner.run(callback.kiq()))
 
@@ -86,5 +98,5 @@ def trickle() -> None:
 if __name__ == "__main__":
     with runner:
         runner.run(broker.startup())
-        harness.main(fill, greet, stream, trickle)
+        harness.main(fill, round_trips, greet, stream, trickle)
         runner.run(broker.shutdown())

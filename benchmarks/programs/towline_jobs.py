@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import harness
+import redis
 from harness import VARIANT
 from payloads import Payload, payload
 
@@ -13,6 +14,7 @@ import towline
 from towline.middleware import Concurrency
 
 IS_ASYNC = "async def" in VARIANT
+KEEPS = "kept results" in VARIANT
 IS_FAIR = "fair and limited" in VARIANT
 KEYS = 100_000 if "100000 keys" in VARIANT else 1000
 
@@ -45,6 +47,11 @@ async def async_timed(sent_at: float) -> None:
     harness.pick_up(sent_at)
 
 
+def echo(value: int) -> int:
+    harness.tick()
+    return value
+
+
 def fail_once(value: Payload) -> None:
     harness.tick()
     if towline.current().attempt == 1:
@@ -53,11 +60,12 @@ def fail_once(value: Payload) -> None:
 
 noop = app.job(
     tries=2,
+    keep=3600 if KEEPS else None,
     middleware=[do_nothing] if "middleware" in VARIANT else [Concurrency(key_of, 3)] if IS_FAIR else [],
     fair_by=key_of if IS_FAIR else None,
     debounce=towline.Debounce(key_of, wait=60) if "debounced" in VARIANT else None,
     unique="{value}" if "unique" in VARIANT else False,
-)(fail_once if "failing once" in VARIANT else async_noop if IS_ASYNC else sync_noop)
+)(fail_once if "failing once" in VARIANT else echo if KEEPS else async_noop if IS_ASYNC else sync_noop)
 timed = app.job(async_timed if IS_ASYNC else sync_timed)
 callback = app.job(harness.call_back)
 burn = app.job(harness.burn)
@@ -124,6 +132,31 @@ def compute() -> None:
     harness.time_burning(burn.enqueue)
 
 
+def round_trips() -> None:
+    harness.time_round_trips(lambda number: noop.enqueue(number).result())
+
+
+def search() -> None:
+    """Among jobs of two names, for the one that it comes to last. The purge takes every second job."""
+    first, *_ = app.enqueue_many(
+        job.bind(number) for number in range(harness.JOBS // 2) for job in (noop, timed)
+    )
+    with redis.Redis.from_url(harness.URL) as server:
+        server.config_set("slowlog-log-slower-than", 1000)
+        server.slowlog_reset()
+        for name, act in (
+            ("find", app.find_job(first.id).status),
+            ("purge", lambda: app.queue().purge(job=timed.name)),
+        ):
+            started = time.monotonic()
+            act()
+            harness.report(name, time.monotonic() - started)
+        assert app.pending_count() == harness.JOBS // 2
+        harness.report(
+            "longest", max((entry["duration"] for entry in server.slowlog_get(-1)), default=0) / 1e6
+        )
+
+
 def greet() -> None:
     harness.greet(callback.enqueue)
 
@@ -138,4 +171,4 @@ def trickle() -> None:
 
 if __name__ == "__main__":
     with runner:
-        harness.main(fill, batch, chain, small_groups, compute, greet, stream, trickle)
+        harness.main(fill, batch, chain, small_groups, compute, round_trips, search, greet, stream, trickle)

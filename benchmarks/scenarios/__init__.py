@@ -1,11 +1,12 @@
 """What is measured, who takes part and what Towline must reach."""
 
-from benchmarks.scenarios import draining, enqueueing, flow, footprint, groups, processes, scaling
+from benchmarks.scenarios import draining, enqueueing, flow, footprint, groups, processes, results, scaling
 
 SCENARIOS = {
     **draining.SCENARIOS,
     **enqueueing.SCENARIOS,
     **flow.SCENARIOS,
+    **results.SCENARIOS,
     **groups.SCENARIOS,
     **processes.SCENARIOS,
     **scaling.SCENARIOS,

@@ -2,12 +2,10 @@
 
 import os
 import time
-from pathlib import Path
 
 import towline
 
 PAGES = int(os.environ.get("STOCK_PAGES", 20))
-BOOKMARK = Path("stock-bookmark")  # In a real shop, a row in its database.
 
 app = towline.App()
 
@@ -15,13 +13,12 @@ app = towline.App()
 @app.job(queue="stock", timeout=3600)
 def sync_stock() -> None:
     job = towline.current()
-    first = int(BOOKMARK.read_text()) if BOOKMARK.exists() else 1
+    first = job.resumed or 1
     print(f"syncing from page {first}", flush=True)
     for page in range(first, PAGES + 1):
-        job.checkpoint()
+        job.checkpoint(page)
         time.sleep(0.05)  # Fetch and store the page.
-        BOOKMARK.write_text(str(page + 1))
-    BOOKMARK.unlink(missing_ok=True)
+        job.progress(page, PAGES)
     print("synced", flush=True)
 
 

@@ -40,3 +40,14 @@ def test_kubectl_scale_changes_the_pods(shop):
     one = scale_to(1)
 
     assert one < four
+
+
+def test_the_reports_api_starts_shows_returns_and_cancels(shop):
+    shop("apply", "-f", ROOT / "examples/reports/reports.yaml")
+    wait_for(shop, "deployment/reports-api", "Available")
+    client = (ROOT / "tests/runtime/worker/reports_client.py").read_text()
+
+    assert "as expected" in shop(
+        "exec", "deployment/reports-api", "--", "python", "-c", client, "http://localhost:8000"
+    )
+    shop("delete", "-f", ROOT / "examples/reports/reports.yaml")

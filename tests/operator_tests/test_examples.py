@@ -110,16 +110,21 @@ def test_the_stock_sync_stops_at_a_checkpoint_for_an_interrupt_and_for_a_rollout
     team.until_status("schedule/stock-sync", "Scheduled")
     old = start_worker("stock_sync/stock.py", "--queue=stock", STOCK_PAGES="100000")
     team.kubectl("annotate", "schedule/stock-sync", "towline.dev/run-now=1")
-    eventually((team.folder / "stock-bookmark").exists, "the first page")
+    (job,) = eventually(lambda: list(app.queue("stock").jobs(state="running")), "it to start")
 
+    def page():
+        progress = app.find_job(job.id).status().progress
+        return progress and progress.done
+
+    eventually(page, "the first page")
     app.interrupt()
     eventually(lambda: len(lines(log, "syncing")) == 2, "it to stop and start again")
+    reached = eventually(page, "another page")
     old.stop()
-    bookmark = int((team.folder / "stock-bookmark").read_text())
     # Its pages outlast a heartbeat, by which it hears of the earlier interrupt.
-    start_worker("stock_sync/stock.py", "--queue=stock", STOCK_PAGES=str(bookmark + 30))
+    start_worker("stock_sync/stock.py", "--queue=stock", STOCK_PAGES=str(reached + 60))
     team.until_status("schedule/stock-sync", lastOutcome="Succeeded")
 
     first, second, third = (int(line.split()[-1]) for line in lines(log, "syncing"))
-    assert 1 == first < second <= third == bookmark
-    assert (old.wait(), lines(log, "synced")) == (0, ["synced"])
+    assert 1 == first < second <= third
+    assert (third > reached, old.wait(), lines(log, "synced")) == (True, 0, ["synced"])

@@ -7,7 +7,9 @@ from towline.errors import (
     AlreadyFinished,
     FormatMismatch,
     InvalidArguments,
+    JobFailed,
     NotFound,
+    NotKept,
     NotRetryable,
     OutcomeUnknown,
     QueueFull,
@@ -19,12 +21,14 @@ from towline.errors import (
 )
 from towline.model.backoff import Exponential
 from towline.model.endings import Fail, Release, Retry
-from towline.model.plans import Batch, Call, Chain, Plan, Range
-from towline.model.records import FailedJob, Failure, GroupStatus, Receipt
+from towline.model.plans import Batch, Call, Chain, Plan, Range, call
+from towline.model.records import FailedJob, Failure, GroupStatus, JobStatus, Progress
 
 if TYPE_CHECKING:
+    from towline.admin.queues import QueueHandle
     from towline.app import App
     from towline.client.groups import BatchHandle, ChainHandle
+    from towline.client.handle import JobHandle, Receipt
     from towline.client.job import Job
     from towline.define.debounce import Debounce
     from towline.execution.context import RunningJob, current
@@ -46,11 +50,17 @@ __all__ = [
     "GroupStatus",
     "InvalidArguments",
     "Job",
+    "JobFailed",
+    "JobHandle",
+    "JobStatus",
     "NotFound",
+    "NotKept",
     "NotRetryable",
     "OutcomeUnknown",
     "Plan",
+    "Progress",
     "QueueFull",
+    "QueueHandle",
     "Range",
     "Receipt",
     "RedisError",
@@ -61,6 +71,7 @@ __all__ = [
     "Retry",
     "RunningJob",
     "TowlineError",
+    "call",
     "current",
 ]
 
@@ -72,6 +83,9 @@ _LAZY = {
     "BatchHandle": "client.groups",
     "ChainHandle": "client.groups",
     "Job": "client.job",
+    "JobHandle": "client.handle",
+    "Receipt": "client.handle",
+    "QueueHandle": "admin.queues",
     "Debounce": "define.debounce",
 }
 

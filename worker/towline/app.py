@@ -4,15 +4,20 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, ParamSpec, TypeVar, Unpack, overload
 
+from towline.admin import overview
+from towline.admin.check import Report, check
 from towline.admin.failed import FailedJobs
+from towline.admin.overview import Overview
+from towline.admin.queues import QueueHandle
 from towline.client.connection import Client
 from towline.client.groups import BatchHandle, ChainHandle
-from towline.client.job import Job
-from towline.define.registry import Definition, FailureHook, Hook, Middleware, Options, Registry
+from towline.client.handle import JobHandle
+from towline.client.job import Job, enqueue_call
+from towline.define.registry import Definition, FailureHook, Hook, Middleware, Options
 from towline.execution.drain import Drainer
 from towline.model import units
-from towline.model.plans import Batch, Call, Chain, Plan
-from towline.model.records import QueueStatus, Receipt, from_milliseconds
+from towline.model.plans import DEFAULT_QUEUE, Batch, Call, Chain, Plan
+from towline.model.records import GroupStatus, QueueStatus, WorkerStatus, from_milliseconds
 from towline.outbox import Outbox
 from towline.store import Store, run_sync
 
@@ -21,7 +26,7 @@ R = TypeVar("R")
 H = TypeVar("H", bound=Hook)
 F = TypeVar("F", bound=FailureHook)
 
-Enqueued = Receipt | BatchHandle | ChainHandle
+Enqueued = JobHandle | BatchHandle | ChainHandle
 
 
 class App:
@@ -39,7 +44,7 @@ class App:
         max_pending: int | None = None,
     ) -> None:
         self.client = Client(url, namespace, max_pending)
-        self.registry = Registry()
+        self.registry = self.client.registry
         self.failed = FailedJobs(self.client)
         self.outbox = Outbox(self.client)
         self._middleware = tuple(middleware)
@@ -80,7 +85,7 @@ class App:
         return hook
 
     @overload
-    def enqueue(self, plan: Call) -> Receipt: ...
+    def enqueue(self, plan: Call[R]) -> JobHandle[R]: ...
     @overload
     def enqueue(self, plan: Batch) -> BatchHandle: ...
     @overload
@@ -91,7 +96,7 @@ class App:
         return run_sync(self._enqueue(self.client.blocking, plan))
 
     @overload
-    async def aenqueue(self, plan: Call) -> Receipt: ...
+    async def aenqueue(self, plan: Call[R]) -> JobHandle[R]: ...
     @overload
     async def aenqueue(self, plan: Batch) -> BatchHandle: ...
     @overload
@@ -101,12 +106,12 @@ class App:
     async def aenqueue(self, plan: Plan) -> Enqueued:
         return await self._enqueue(self.client.asyncio, plan)
 
-    def enqueue_many(self, calls: Iterable[Call]) -> list[Receipt]:
+    def enqueue_many(self, calls: Iterable[Call[R]]) -> list[JobHandle[R]]:
         """Enqueues independent jobs, a thousand to a round trip."""
-        return run_sync(self.client.blocking.intake.enqueue(map(_as_call, calls), self.client.limit))
+        return run_sync(self._enqueue_many(self.client.blocking, calls))
 
-    async def aenqueue_many(self, calls: Iterable[Call]) -> list[Receipt]:
-        return await self.client.asyncio.intake.enqueue(map(_as_call, calls), self.client.limit)
+    async def aenqueue_many(self, calls: Iterable[Call[R]]) -> list[JobHandle[R]]:
+        return await self._enqueue_many(self.client.asyncio, calls)
 
     def enqueue_once(self, call: Call, *, name: str, scheduled_at: datetime) -> bool:
         """Enqueues only for the first caller with this name and time, in any process, and tells it so."""
@@ -114,6 +119,47 @@ class App:
 
     async def aenqueue_once(self, call: Call, *, name: str, scheduled_at: datetime) -> bool:
         return await self._enqueue_once(self.client.asyncio, call, name, scheduled_at)
+
+    def find_job(self, job_id: str) -> JobHandle:
+        """Does no I/O: the handle's methods raise NotFound if there is no such job."""
+        return JobHandle(self.client, job_id)
+
+    def queue(self, name: str = DEFAULT_QUEUE) -> QueueHandle:
+        return QueueHandle(self.client, name)
+
+    def status(self, limit: int = 20) -> Overview:
+        """What `towline status` shows. `limit` bounds each of its lists of jobs, locks, keys and groups."""
+        return run_sync(overview.take(self.client.blocking, limit))
+
+    async def astatus(self, limit: int = 20) -> Overview:
+        return await overview.take(self.client.asyncio, limit)
+
+    def workers(self) -> list[WorkerStatus]:
+        return run_sync(self.client.blocking.workers.statuses())
+
+    async def aworkers(self) -> list[WorkerStatus]:
+        return await self.client.asyncio.workers.statuses()
+
+    def groups(self, *, finished: bool = False, limit: int = 100) -> list[GroupStatus]:
+        """The outermost batches and chains that are under way, or else those that finished last."""
+        return run_sync(overview.groups(self.client.blocking, finished, limit))
+
+    async def agroups(self, *, finished: bool = False, limit: int = 100) -> list[GroupStatus]:
+        return await overview.groups(self.client.asyncio, finished, limit)
+
+    def restart(self, *queues: str) -> None:
+        """Has every worker, or those of the named queues, load the application afresh."""
+        run_sync(self.client.blocking.signals.send("restart", queues))
+
+    async def arestart(self, *queues: str) -> None:
+        await self.client.asyncio.signals.send("restart", queues)
+
+    def check(self, *, repair: bool = False) -> Report:
+        """What `towline check` does."""
+        return run_sync(check(self.client.blocking, repair=repair))
+
+    async def acheck(self, *, repair: bool = False) -> Report:
+        return await check(self.client.asyncio, repair=repair)
 
     def find_batch(self, batch_id: str) -> BatchHandle:
         """Does no I/O: the handle's methods raise NotFound if there is no such batch."""
@@ -173,7 +219,11 @@ class App:
             return self.find_batch(await store.groups.submit(plan, self.client.limit))
         if isinstance(plan, Chain):
             return self.find_chain(await store.groups.submit(plan, self.client.limit))
-        return await store.intake.enqueue_one(_as_call(plan), self.client.limit)
+        return await enqueue_call(self.client, store, _as_call(plan))
+
+    async def _enqueue_many(self, store: Store, calls: Iterable[Call]) -> list[JobHandle]:
+        accepted = await store.intake.enqueue(map(_as_call, calls), self.client.limit)
+        return [JobHandle(self.client, job_id, created) for job_id, created in accepted]
 
     async def _enqueue_once(self, store: Store, call: Call, name: str, scheduled_at: datetime) -> bool:
         return await store.intake.enqueue_once(_as_call(call), name, scheduled_at, self.client.limit)

@@ -1,5 +1,10 @@
 """What Towline raises."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from towline.model.records import JobStatus
+
 
 class TowlineError(Exception):
     """The base of every error that Towline raises."""
@@ -14,7 +19,19 @@ class QueueFull(TowlineError):
 
 
 class NotFound(TowlineError, LookupError):
-    """No batch, chain or failed job has this id, or it has expired."""
+    """No job, batch or chain has this id, or it has expired."""
+
+
+class JobFailed(TowlineError):
+    """The job has no result, since it failed or was cancelled. `status` says how it ended."""
+
+    def __init__(self, message: str, status: "JobStatus | None" = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class NotKept(TowlineError):
+    """The job has no `keep`, so its result is discarded."""
 
 
 class AlreadyFinished(TowlineError):

@@ -88,10 +88,16 @@ app = towline.App()
 @app.job(tries=3)
 async def load(import_id: int) -> None: ...
 
+@app.job(keep=60)
+async def count(table: str) -> int:
+    return 1
+
 load.enqueue(1)
-load.enqueue("1")  # type: ignore[arg-type]
-load.using(delay=3).bind()  # type: ignore[call-arg]
+load.enqueue("1")  # type: ignore[call-overload]
+load.using(delay=3).bind()  # type: ignore[call-overload]
 done: bool = app.enqueue(towline.Batch([load.bind(1)])).status().finished
+rows: int = count.enqueue("a").result()
+text: str = app.enqueue(count.bind("a")).result()  # type: ignore[assignment]
 created: bool = app.enqueue(load.bind(1)).created
 """
     )

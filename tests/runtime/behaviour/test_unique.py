@@ -27,7 +27,7 @@ def test_twelve_enqueues_of_one_key_make_one_job(app, define, ran, keyspace, uni
     rebuild = define(unique=unique)
     first, *rest = [rebuild.enqueue(7), *app.enqueue_many([rebuild.bind(product_id=7)] * 11)]
     assert first.created
-    assert set(rest) == {towline.Receipt(first.id, created=False)}
+    assert {(each.id, each.created) for each in rest} == {(first.id, False)}
     assert [receipt.created for receipt in app.enqueue_many([rebuild.bind(8)] * 2)] == [True, False]
     app.drain()
     assert (ran, keyspace.lasting()) == ([7, 8], [])

@@ -20,9 +20,8 @@ class Worker:
 
     def fetch(self, wanted=0, succeeded=(), outcomes=(), again=False):
         self._number += not again
-        ids = [claim.id for claim in succeeded]
         request = FetchRequest(
-            self.name, self._number, ids, outcomes, self._queues, wanted, instance=self._instance
+            self.name, self._number, succeeded, outcomes, self._queues, wanted, instance=self._instance
         )
         return run_sync(self.store.fetches.fetch(request))
 

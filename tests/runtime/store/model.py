@@ -14,6 +14,7 @@ class Job:
     parent: "Group | None"
     state: str = "waiting"  # or claimed, succeeded, failed, duplicate
     call: Call | None = None
+    cancelled: bool = False
 
     def jobs(self):
         return [self]

@@ -5,13 +5,15 @@ In CI the seed is fixed. Elsewhere it is new each time, and MACHINE_SEED repeats
 
 import contextlib
 import dataclasses
+import functools
+import itertools
 import json
 import os
 import secrets
 from collections import Counter
 
 import redis
-from hypothesis import HealthCheck, seed, settings
+from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -32,6 +34,7 @@ from towline.model import ids
 from towline.model.claims import UNSTARTED, Outcome
 from towline.model.plans import UniqueLock
 from towline.store import run_sync
+from towline.store.jobs import UNSTARTED as UNSTARTED_STATES
 
 QUEUES = ("default", "other")
 CAPACITIES = {"p*c1": 1, "q*c2": 2, "a": 1, "b": 1}
@@ -43,6 +46,7 @@ OPTIONS = st.fixed_dictionaries(
         "priority": st.sampled_from([-1, 1]),
         "fair_key": st.sampled_from(["=x", "=y"]),
         "limits": st.sampled_from(["p*c1", "q*c2", "p*c1 q*c2", "q*c2 p*c1"]),
+        "keep": st.just(10**8),
         "expires": st.sampled_from([1, 10**9]),
     },
 )
@@ -66,6 +70,16 @@ def pick(items, index):
     return items[index % len(items)]
 
 
+def with_a_claim(step):
+    """Not a precondition: those must repeat, and ties in Redis make what is held differ between runs."""
+
+    @functools.wraps(step)
+    def run(self, *args, **kwargs):
+        return step(self, *args, **kwargs) if self.held else self.claim(0, 2)
+
+    return run
+
+
 class Machine(RuleBasedStateMachine):
     def __init__(self, url):
         super().__init__()
@@ -79,6 +93,8 @@ class Machine(RuleBasedStateMachine):
         self.taken = {}  # claim -> the limits that it holds
         self.admitted = 0  # by the rate limit, since time last passed
         self.paused = set()
+        self.results = {}  # job id -> that of the attempt that was counted
+        self.attempts = itertools.count()
         self.debounced = None  # the last call, while it waits
         self.held_back = set()  # jobs that have had a delay or a limit, and so may be overtaken
         self.unique = {}  # name -> the job that holds it
@@ -146,26 +162,26 @@ class Machine(RuleBasedStateMachine):
     def claim(self, index, wanted):
         self.fetch(pick(self.workers, index), wanted=wanted)
 
-    @precondition(lambda self: self.held)
     @rule(index=INDEX, wanted=st.integers(0, 2))
+    @with_a_claim
     def succeed(self, index, wanted):
         self.settle(pick(self.held, index), Outcome("succeeded"), wanted)
 
-    @precondition(lambda self: self.held)
     @rule(index=INDEX, wanted=st.integers(0, 2))
+    @with_a_claim
     def fail(self, index, wanted):
         failure = towline.Failure("id", "job", "default", "{}", "Exception", "broke")
         self.settle(pick(self.held, index), Outcome("failed", failure=failure), wanted)
 
-    @precondition(lambda self: self.held)
     @rule(index=INDEX, outcome=st.sampled_from([UNSTARTED, Outcome("delayed"), Outcome("delayed", 1000)]))
+    @with_a_claim
     def send_back(self, index, outcome):
         claim = pick(self.held, index)
         self.held_back.add(self.thing_of(claim))
         self.settle(claim, outcome, 1)
 
-    @precondition(lambda self: self.held)
     @rule(index=INDEX, limit=st.sampled_from([*CAPACITIES, RATE, RATE, "u*u", "v*u"]))
+    @with_a_claim
     def take_in_slot(self, index, limit):
         claim = pick(self.held, index)
         job, unique = self.thing_of(claim), limit.endswith("*u")
@@ -207,6 +223,31 @@ class Machine(RuleBasedStateMachine):
             else pick(self.roots.values(), index)
         ).cancel()
 
+    @rule(index=INDEX, queue=st.sampled_from(QUEUES))
+    def cancel_one(self, index, queue):
+        listed = [each for each in self.app.queue(queue).jobs(job="job") if not each.has_ended]
+        if listed:
+            status = pick(listed, index)
+            job = self.model.things[json.loads(status.arguments)["first"]]
+            assert self.app.find_job(status.id).cancel()
+            assert (status.state == "running") == (job.state == "claimed")
+            self.doom(job)
+
+    @rule(queue=st.sampled_from(QUEUES))
+    def purge(self, queue):
+        listed = [each for each in self.app.queue(queue).jobs(job="job") if each.state in UNSTARTED_STATES]
+        assert self.app.queue(queue).purge(job="job") >= 0
+        assert not [each for each in self.app.queue(queue).jobs(job="job") if each.state in UNSTARTED_STATES]
+        for status in listed:
+            self.doom(self.model.things[json.loads(status.arguments)["first"]])
+
+    def doom(self, job):
+        job.cancelled = True
+        if job.state == "waiting":
+            self.unique = {name: holder for name, holder in self.unique.items() if holder is not job}
+        if job is self.debounced:
+            self.debounced = None
+
     @rule(index=INDEX, shape=MEMBER)
     def add(self, index, shape):
         group = pick(self.roots, index)
@@ -226,7 +267,7 @@ class Machine(RuleBasedStateMachine):
                 for each in group.groups():
                     each.callbacks.clear()
                 for job in group.jobs():
-                    job.state = "waiting" if job.state == "failed" else job.state
+                    job.state, job.cancelled = "waiting" if job.state == "failed" else job.state, False
                 self.unique = {name: job for name, job in self.unique.items() if job not in group.jobs()}
 
     @invariant()
@@ -265,7 +306,8 @@ class Machine(RuleBasedStateMachine):
             if handle.status().complete:
                 assert group.kind == "chain" or group.callbacks == {"then": 1, "finally": 1}
         plain = [thing for thing in self.model.things.values() if isinstance(thing, Job) and not thing.parent]
-        assert all(job.state != "waiting" for job in plain)
+        assert all(job.state != "waiting" or job.cancelled for job in plain)
+        assert {job_id: self.app.find_job(job_id).result(0) for job_id in self.results} == self.results
 
         for worker in self.workers:
             worker.crash([])
@@ -292,6 +334,11 @@ class Machine(RuleBasedStateMachine):
 
     def settle(self, claim, outcome, wanted):
         worker = self.held[claim]
+        if "keep" in claim.headers:
+            number = next(self.attempts)
+            claim.report = b'%d\t{}\t\t{"result":%d}' % (claim.headers["keep"], number)
+            if outcome.kind == "succeeded":
+                self.results[claim.id.decode()] = number
         self.let_go(claim, outcome.kind if outcome.kind in ("succeeded", "failed") else "waiting")
         self.fetch(worker, outcomes=[(claim, outcome)], wanted=wanted)
 
@@ -301,7 +348,9 @@ class Machine(RuleBasedStateMachine):
         if isinstance(thing, Job):
             thing.state = state
             self.unique = {
-                name: job for name, job in self.unique.items() if job is not thing or state == "waiting"
+                name: job
+                for name, job in self.unique.items()
+                if job is not thing or (state == "waiting" and not job.cancelled)
             }
         elif state != "waiting":
             thing.callbacks[claim.job.decode()] += 1
@@ -328,14 +377,14 @@ class Machine(RuleBasedStateMachine):
                 isinstance(job, Job)
                 and not job.parent
                 and job.state == "waiting"
-                and job not in self.held_back
+                and not (job.cancelled or job in self.held_back)
             ):
                 route = job.call.route
                 if route.queue_within(None) == claim.queue.decode() and "limits" not in job.call.headers:
                     assert route.priority_within(None) <= claim.headers.get("priority", 0)
 
     def check_job(self, job, _):
-        assert job.state == "waiting"
+        assert (job.state, job.cancelled) == ("waiting", False)
         job.state, member = "claimed", job
         while group := member.parent:
             under_way = sum(any(each.state == "claimed" for each in other.jobs()) for other in group.members)
@@ -365,6 +414,8 @@ def test_the_store_matches_the_model(shared_valkey):
             max_examples=int(os.environ.get("MACHINE_RUNS", 120)),
             stateful_step_count=60,
             database=None,
+            # Shrinking takes many minutes. MACHINE_SHRINK=1 turns it on.
+            phases=[Phase.generate, *([Phase.shrink] if "MACHINE_SHRINK" in os.environ else [])],
             deadline=None,
             suppress_health_check=list(HealthCheck),
         ),

@@ -179,3 +179,10 @@ def segfault():
 def leak(megabytes):
     leaked.append(b"x" * (megabytes << 20))
     tell("leak")
+
+
+@app.job(keep=60)
+async def square(number: int, gate: str = "") -> int:
+    if gate:
+        await asyncio.to_thread(wait_at, gate)
+    return number * number

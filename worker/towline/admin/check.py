@@ -50,7 +50,11 @@ async def check(store: Store, *, repair: bool = False) -> Report:
         report.findings += (Finding("limit", name, "held", **each) for name, each in reply["wrong"].items())
     believed, doubtful = set[Finding](), set[Finding]()
     for _ in range(MOST_COUNTS):
-        found = set(_differences(await read_contents(store)))
+        contents = await read_contents(store)
+        if any("sifting" in queue for queue in contents.queues.values()):
+            report.busy = ["a queue that is being purged"]
+            return report
+        found = set(_differences(contents))
         believed, doubtful = found & (believed | doubtful), found - believed - doubtful
         if not doubtful:
             break

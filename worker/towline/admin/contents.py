@@ -38,7 +38,7 @@ async def read_contents(store: Store) -> Contents:
     names, tasks = await checks.queue_names(), await _tasks(store)
     for queue in names:
         await _note_jobs(store, found, "zset", "delayed", queue)
-        for line in {name.decode() async for name in _items(store, "zset", "lines", queue)}:
+        for line in {name.decode() async for name in store.checks.items("zset", "lines", queue)}:
             found.parked[queue] += len({each.id async for each in _jobs(store, found, "line", queue, line)})
         await _read_ready(store, found, queue)
     for instance in tasks.get("inbox", ()):
@@ -51,15 +51,9 @@ async def read_contents(store: Store) -> Contents:
     return found
 
 
-async def _items(store: Store, kind: Kind, name: str, *subjects: str) -> AsyncIterator[bytes]:
-    async for page in store.checks.pages(kind, name, *subjects):
-        for item in page.items:
-            yield item
-
-
 async def _tasks(store: Store) -> dict[str, list[str]]:
     subjects: dict[str, list[str]] = {}
-    async for task in _items(store, "zset", "tasks"):
+    async for task in store.checks.items("zset", "tasks"):
         kind, _, subject = task.decode(errors="replace").partition(" ")
         if kind in ("inbox", "abandon"):
             subjects.setdefault(kind, []).append(subject)
@@ -67,13 +61,13 @@ async def _tasks(store: Store) -> dict[str, list[str]]:
 
 
 async def _jobs(store: Store, found: Contents, name: str, *subjects: str) -> AsyncIterator[wire.Entry]:
-    async for item in _items(store, "zset", name, *subjects):
+    async for item in store.checks.items("zset", name, *subjects):
         if entry := _note(found, item):
             yield entry
 
 
 async def _note_jobs(store: Store, found: Contents, kind: Kind, name: str, subject: str) -> None:
-    async for item in _items(store, kind, name, subject):
+    async for item in store.checks.items(kind, name, subject):
         _note(found, item)
 
 
@@ -95,7 +89,7 @@ async def _read_ready(store: Store, found: Contents, queue: str) -> None:
             found.shifted.add(queue)
         for item in page.items:
             _note_item(found, queue, item)
-    for item in {item async for item in _items(store, "zset", "turns", queue)}:
+    for item in {item async for item in store.checks.items("zset", "turns", queue)}:
         _note_item(found, queue, item)
 
 
@@ -118,22 +112,24 @@ async def _read_groups(store: Store, found: Contents, being_filled: list[str]) -
     for index in ("unfinished", "owners", "moving"):
         ids.update(await checks.index(index))
     for schedule in await checks.index("schedules"):
-        ids.update([run.decode() async for run in _items(store, "list", "queued_runs", schedule)])
+        ids.update([run.decode() async for run in store.checks.items("list", "queued_runs", schedule)])
     groups = await checks.groups(sorted(ids))
     for root in [
         name for name, group in groups.items() if group["sizes"]["family"] and group["state"] != "finished"
     ]:
         groups |= await checks.groups(
-            [nested.decode() async for nested in _items(store, "list", "family", root)]
+            [nested.decode() async for nested in store.checks.items("list", "family", root)]
         )
     found.groups = {name: group for name, group in groups.items() if group["state"] != "finished"}
     for name, group in found.groups.items():
         for lane in group["lanes"] if group["state"] == "running" else ():
-            async for item in _items(store, "list", "lane", name, lane):
+            async for item in store.checks.items("list", "lane", name, lane):
                 found.in_lanes[name, lane] += _members_in(item)
 
 
 def _members_in(item: bytes) -> int:
+    if item == b"@":  # the gap that a cancelled member has left
+        return 0
     try:
         first, last, size = map(int, item.partition(b"\t")[0].removeprefix(b"#").split())
         return (last - first) // size + 1

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from towline.diagnostics import memory, wording
+from towline.errors import NotFound
+from towline.model import units
 from towline.model.owners import Owner
 from towline.model.records import (
     BusyKey,
@@ -93,6 +95,10 @@ async def take(store: Store, limit: int) -> Overview:
     )
 
 
+async def groups(store: Store, finished: bool, limit: int) -> list[GroupStatus]:
+    return await (store.groups.finished(limit) if finished else store.groups.unfinished(limit))
+
+
 async def known_queues(store: Store, workers: Sequence[WorkerStatus] | None = None) -> dict[str, QueueStatus]:
     """Those that hold anything, and the empty ones that a worker serves."""
     queues = await store.queues.statuses()
@@ -100,6 +106,17 @@ async def known_queues(store: Store, workers: Sequence[WorkerStatus] | None = No
     if empty := {queue for worker in workers for queue in worker.info.queues} - queues.keys():
         queues |= await store.queues.statuses(list(empty))
     return dict(sorted(queues.items()))
+
+
+async def check_known(store: Store, queues: Sequence[str]) -> dict[str, QueueStatus]:
+    """Steering a misspelt name would seem to work, while the real queue ran on."""
+    known = await known_queues(store)
+    for queue in queues:
+        if units.key_name("queue", queue) not in known:
+            raise NotFound(
+                f'No job, worker or Queue names a queue "{queue}". {wording.suggestion(queue, known)}'
+            )
+    return known
 
 
 def serving(queue: str, workers: Sequence[WorkerStatus]) -> int:

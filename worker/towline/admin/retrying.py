@@ -39,7 +39,11 @@ async def newest(
 
 async def find(store: Store, job_id: str) -> tuple[FailedJob, str | None]:
     """The job, and the outermost batch or chain around it."""
-    job, root = await store.failed.find(job_id), (await store.failed.locate(job_id)).root
+    try:
+        job, root = await store.failed.find(job_id), (await store.failed.locate(job_id)).root
+    except NotFound:
+        state = (await store.jobs.find(job_id)).status.state
+        raise NotFound(f"No failed job has the id {job_id!r}. That job's state is {state}.") from None
     group = root and (await store.groups.statuses([root])).get(root)
     return job, group_label(group) if group else None
 

@@ -11,6 +11,8 @@ from towline.cli import (
     check,
     enqueue,
     failed,
+    groups,
+    jobs,
     options,
     output,
     run,
@@ -38,8 +40,16 @@ cli = cyclopts.App(
 
 _GROUPS: dict[str, list[Callable[..., object]]] = {
     "Try manifests": [run.run, validate.validate],
-    "See": [status.status, wait.wait, check.check],
-    "Steer": [enqueue.enqueue, failed.failed, steer.pause, steer.resume, steer.interrupt, steer.restart],
+    "See": [status.status, jobs.jobs, groups.groups, wait.wait, check.check],
+    "Steer": [
+        enqueue.enqueue,
+        failed.failed,
+        jobs.purge,
+        steer.pause,
+        steer.resume,
+        steer.interrupt,
+        steer.restart,
+    ],
     "Serve": [worker.worker, sql.sql],
 }
 

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from towline.cli.exits import ClusterError, UsageError
 from towline.cli.kubectl import Kubectl
 from towline.cli.options import RedisFlags
-from towline.client.connection import Settings
+from towline.client.settings import Settings
 from towline.store import Store, run_sync
 from towline.store.connection.address import check_untrusted
 

@@ -13,7 +13,7 @@ from towline.cli.options import NO_REDIS_FLAGS, AsJson, OptionalAppPath, RedisFl
 from towline.errors import NotFound
 from towline.model import units, wire
 from towline.model.plans import Call, Route
-from towline.model.records import Receipt
+from towline.model.records import Accepted
 
 if TYPE_CHECKING:
     from towline.store import Store
@@ -70,7 +70,7 @@ def enqueue(
         output.say(receipt.id)
 
 
-async def _enqueue(store: "Store", call: Call) -> Receipt:
+async def _enqueue(store: "Store", call: Call) -> Accepted:
     from towline.admin.overview import serving
 
     queue = call.route.queue_within(None)

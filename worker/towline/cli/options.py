@@ -21,6 +21,11 @@ Files = Annotated[
 ]
 
 
+def not_empty(_: object, value: str | None) -> None:
+    if value == "":  # most likely an unset shell variable, and the default would reach further
+        raise ValueError("It is empty. Give it a value, or leave it out.")
+
+
 @Parameter(name="*", group=_WHERE)
 @dataclass(frozen=True, kw_only=True)
 class ClusterFlags:

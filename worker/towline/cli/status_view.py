@@ -85,9 +85,7 @@ def _sections(seen: Overview) -> Iterator[str]:
     yield _section(
         "key queue waiting for", [(each.key, each.queue, each.waiting, each.waits_for) for each in seen.keys]
     )
-    yield _section(
-        "group id progress total pending failed age state", [_group_row(each) for each in seen.groups]
-    )
+    yield groups_table(seen.groups)
     yield _section(
         "schedule last outcome success active skips",
         [
@@ -102,6 +100,10 @@ def _sections(seen: Overview) -> Iterator[str]:
             for name, each in seen.schedules.items()
         ],
     )
+
+
+def groups_table(groups: Sequence[GroupStatus]) -> str:
+    return _section("group id progress total pending failed age state", [_group_row(each) for each in groups])
 
 
 def _section(headings: str, rows: Sequence[Sequence[Cell]], total: int = 0) -> str:
@@ -124,15 +126,6 @@ def _worker_row(worker: WorkerStatus) -> Sequence[Cell]:
 
 
 def _group_row(group: GroupStatus) -> Sequence[Cell]:
-    state = (
-        "Filling"
-        if group.filling
-        else "Cancelling"
-        if group.cancelled
-        else "Running"
-        if group.pending
-        else "Callbacks"
-    )
     name = f"{group.kind}/{group.name}" if group.name else group.kind
     return (
         name,
@@ -142,5 +135,5 @@ def _group_row(group: GroupStatus) -> Sequence[Cell]:
         group.pending,
         group.failed,
         age(group.started_at),
-        state,
+        group.state,
     )

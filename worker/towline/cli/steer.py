@@ -10,7 +10,6 @@ from towline.cli.options import NO_REDIS_FLAGS, RedisFlags
 from towline.diagnostics import wording
 
 if TYPE_CHECKING:
-    from towline.model.records import QueueStatus
     from towline.store import Store
     from towline.store.signals import Signal
 
@@ -57,22 +56,10 @@ def restart(
     output.say(f"Asked {_signal(where, 'restart', queue)} to load the application afresh.")
 
 
-async def _known(store: "Store", queues: Sequence[str]) -> dict[str, "QueueStatus"]:
-    from towline.admin.overview import known_queues
-    from towline.errors import NotFound
-    from towline.model import units
-    from towline.validation.findings import suggestion
-
-    known = await known_queues(store)
-    for queue in queues:
-        if units.key_name("queue", queue) not in known:
-            # A misspelt name would seem to work, while the real queue ran on.
-            raise NotFound(f'No job, worker or Queue names a queue "{queue}". {suggestion(queue, known)}')
-    return known
-
-
 async def _set_paused(store: "Store", queues: list[str], *, paused: bool) -> None:
-    known = await _known(store, queues)
+    from towline.admin.overview import check_known
+
+    known = await check_known(store, queues)
     for queue in queues:
         await store.queues.pause(queue, paused)
         still = " Its Queue still has suspend: true." if known[queue].suspended and not paused else ""
@@ -81,10 +68,11 @@ async def _set_paused(store: "Store", queues: list[str], *, paused: bool) -> Non
 
 def _signal(where: RedisFlags, signal: "Signal", queues: Sequence[str] = ()) -> str:
     """Returns who hears it."""
+    from towline.admin.overview import check_known
     from towline.cli.connection import ask
 
     async def send(store: "Store") -> int:
-        await _known(store, queues)
+        await check_known(store, queues)
         await store.signals.send(signal, queues)
         alive = (worker.info for worker in await store.workers.statuses() if worker.alive)
         return sum(not queues or not set(queues).isdisjoint(info.queues) for info in alive)

@@ -2,10 +2,11 @@
 
 import os
 import threading
-from collections.abc import Mapping
 from functools import cached_property
-from typing import NamedTuple, Self
 
+from towline.client.settings import Settings
+from towline.client.waiter import Waiter
+from towline.define.registry import Registry
 from towline.errors import TowlineError
 from towline.model import units
 from towline.store import Store
@@ -13,27 +14,9 @@ from towline.store import Store
 MEMORY_MAX_PENDING = 1000
 
 
-class Settings(NamedTuple):
-    """Where a namespace's jobs are, as the Secret towline-redis or the environment gives it."""
-
-    url: str
-    namespace: str
-    ca: str | None
-
-    @classmethod
-    def read(cls, variables: Mapping[str, str], url: str | None = None, namespace: str | None = None) -> Self:
-        """`url` and `namespace` come before the variables."""
-        own_url, own_namespace, ca = (
-            variables.get(f"TOWLINE_{name}", "").strip() for name in ("URL", "NAMESPACE", "CA")
-        )
-        return cls(url or own_url, namespace or own_namespace or "default", ca or None)
-
-    def open(self) -> Store:
-        return Store.open(self.url, self.namespace, ca=self.ca, blocking=True)
-
-
 class Client:
     def __init__(self, url: str | None, namespace: str | None, max_pending: int | None) -> None:
+        self.registry = Registry()
         self.last_interrupt = 0.0  # the stamp of the last one that this process has heard of
         self._url = url
         self._namespace = namespace
@@ -52,7 +35,7 @@ class Client:
     def redirect(self, url: str, namespace: str | None = None) -> None:
         """Sends all later calls elsewhere, whatever the application or the environment says."""
         self._url, self._namespace, self._blocking = url, namespace or self._namespace, None
-        for cached in ("blocking", "asyncio", "limit"):
+        for cached in ("blocking", "asyncio", "limit", "waiter"):
             vars(self).pop(cached, None)
 
     @cached_property
@@ -74,6 +57,10 @@ class Client:
     def limit(self) -> int | None:
         """This producer's own bound on a queue."""
         return self._max_pending or (MEMORY_MAX_PENDING if self.blocking.address.in_memory else None)
+
+    @cached_property
+    def waiter(self) -> Waiter:
+        return Waiter(self.blocking)
 
     @property
     def opened(self) -> bool:

@@ -50,6 +50,13 @@ class GroupHandle:
     async def aretry(self) -> bool:
         return await self._client.asyncio.groups.retry(self.id)
 
+    def delete(self) -> None:
+        """Once finished, frees its memory now. Its failed jobs stay, as jobs of their own."""
+        run_sync(self._client.blocking.groups.delete(self.id))
+
+    async def adelete(self) -> None:
+        await self._client.asyncio.groups.delete(self.id)
+
     async def _wait(self, store: Store, timeout: Duration | None) -> GroupStatus:
         longest = float("inf") if timeout is None else units.seconds("timeout", timeout)
         started = time.monotonic()

@@ -4,18 +4,20 @@ import copy
 import dataclasses
 import functools
 import json
+from collections.abc import Coroutine
 from datetime import datetime
-from typing import Generic, ParamSpec, Self, TypeVar
+from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
 
 from towline.client.connection import Client
+from towline.client.handle import JobHandle
 from towline.define.registry import Definition
 from towline.model import units, wire
 from towline.model.plans import Call, Range, call_options
-from towline.model.records import Receipt
 from towline.model.units import Duration
-from towline.store import run_sync
+from towline.store import Store, run_sync
 
 P = ParamSpec("P")
+T = TypeVar("T")
 R_co = TypeVar("R_co", covariant=True)
 
 
@@ -36,6 +38,10 @@ class Job(Generic[P, R_co]):
         result: R_co = self._definition.function(*args, **kwargs)
         return result
 
+    @overload
+    def bind(self: "Job[P, Coroutine[Any, Any, T]]", /, *args: P.args, **kwargs: P.kwargs) -> Call[T]: ...
+    @overload
+    def bind(self, /, *args: P.args, **kwargs: P.kwargs) -> Call[R_co]: ...
     def bind(self, /, *args: P.args, **kwargs: P.kwargs) -> Call:
         """Checks the arguments and returns the call as a value, for a batch, a chain or `enqueue_many`."""
         job = self._definition
@@ -59,13 +65,23 @@ class Job(Generic[P, R_co]):
         call = Call(self.name, wire.encode_arguments(self.name, shared), self._route, None, headers)
         return Range(call, first, last, size)
 
-    def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Receipt:
-        client = self._client
-        return run_sync(client.blocking.intake.enqueue_one(self.bind(*args, **kwargs), client.limit))
+    @overload
+    def enqueue(
+        self: "Job[P, Coroutine[Any, Any, T]]", /, *args: P.args, **kwargs: P.kwargs
+    ) -> JobHandle[T]: ...
+    @overload
+    def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> JobHandle[R_co]: ...
+    def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> JobHandle:
+        return run_sync(enqueue_call(self._client, self._client.blocking, self.bind(*args, **kwargs)))
 
-    async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> Receipt:
-        client = self._client
-        return await client.asyncio.intake.enqueue_one(self.bind(*args, **kwargs), client.limit)
+    @overload
+    async def aenqueue(
+        self: "Job[P, Coroutine[Any, Any, T]]", /, *args: P.args, **kwargs: P.kwargs
+    ) -> JobHandle[T]: ...
+    @overload
+    async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> JobHandle[R_co]: ...
+    async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> JobHandle:
+        return await enqueue_call(self._client, self._client.asyncio, self.bind(*args, **kwargs))
 
     def using(
         self,
@@ -76,6 +92,7 @@ class Job(Generic[P, R_co]):
         priority: int | None = None,
         expires: Duration | None = None,
         timeout: Duration | None = None,
+        keep: Duration | None = None,
     ) -> Self:
         """The same job, with other options for the calls that are made from it."""
         route = self._route if queue is None else dataclasses.replace(self._route, queue=queue)
@@ -88,9 +105,17 @@ class Job(Generic[P, R_co]):
                 f"Job {self.name} is debounced, which decides when it runs. Leave out delay and at."
             )
         routed = copy.copy(self)
-        routed._route, routed._options = route, self._options | call_options(timeout=timeout, expires=expires)
+        routed._route, routed._options = (
+            route,
+            self._options | call_options(timeout=timeout, expires=expires, keep=keep),
+        )
         return routed
 
     def _headers(self, keyed: wire.Headers, hints: str | None) -> wire.Headers | None:
         headers = keyed | self._options | self._definition.carried_headers()
         return headers | {"hints": hints} if hints else headers or None
+
+
+async def enqueue_call(client: Client, store: Store, call: Call) -> JobHandle:
+    job_id, created = await store.intake.enqueue_one(call, client.limit)
+    return JobHandle(client, job_id, created, call.route.queue_within(None))

@@ -142,7 +142,8 @@ class Codec:
             name: Any if each.annotation is each.empty else each.annotation
             for name, each in self.parameters.items()
         }
-        function = inspect.unwrap(getattr(self._function, "func", self._function))
+        function = inspect.unwrap(self._function)
+        function = inspect.unwrap(getattr(function, "func", function))
         names = getattr(function, "__globals__", None) or vars(sys.modules[function.__module__])
         return get_type_hints(types.SimpleNamespace(__annotations__=written), names, include_extras=True)
 

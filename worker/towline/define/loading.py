@@ -37,4 +37,6 @@ def load_app(path: str, app_class: type[A]) -> A:
         define_jobs()
     for job in app.registry.jobs.values():
         job.codec.prepare()
+        if "keep" in job.options:
+            job.results.prepare()
     return app

@@ -1,5 +1,6 @@
 """What an application has defined: its jobs, its middleware and its hooks."""
 
+import functools
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AbstractContextManager
@@ -10,6 +11,7 @@ from towline.define import templates
 from towline.define.arguments import Codec
 from towline.define.debounce import Debounce, Debouncing
 from towline.define.gates import Gate
+from towline.define.results import ResultCodec
 from towline.define.templates import Key
 from towline.define.unique import Uniqueness, UniqueUntil
 from towline.model import units, wire
@@ -54,6 +56,7 @@ class Options(TypedDict, total=False):
     retry_for: Duration | None
     timeout: Duration
     expires: Duration | None
+    keep: Duration | None
     unique: Key | bool
     unique_for: Duration | None
     unique_until: UniqueUntil
@@ -78,6 +81,7 @@ class Definition:
         retry_for: Duration | None = None,
         timeout: Duration = 600,
         expires: Duration | None = None,
+        keep: Duration | None = None,
         unique: Key | bool = False,
         unique_for: Duration | None = None,
         unique_until: UniqueUntil = "finished",
@@ -99,7 +103,7 @@ class Definition:
         self.retry_on = _exception_types(retry_on)
         self.retry_for = None if retry_for is None else units.seconds("retry_for", retry_for, positive=True)
         self.timeout = units.seconds("timeout", timeout, positive=True)
-        self.options = call_options(expires=expires)
+        self.options = call_options(expires=expires, keep=keep)
         self.unique = None if unique is False else Uniqueness(unique, unique_for, unique_until, codec)
         self.debounce = None if debounce is None else Debouncing(debounce, codec)
         if not self.unique and (unique_for is not None or unique_until != "finished"):
@@ -122,6 +126,10 @@ class Definition:
                 self.layers.append(Layer(True, self.unique.free))
         self.has_gates = any(layer.is_gate for layer in self.layers)
         self.has_headers = bool(self._fair_key or self._limits or self._carriers or self.debounce)
+
+    @functools.cached_property
+    def results(self) -> ResultCodec:
+        return ResultCodec(self.name, self.function)
 
     def keyed_headers(self, arguments: dict[str, Any]) -> wire.Headers:
         """Those that depend on a call's arguments."""
@@ -171,6 +179,7 @@ def _exception_types(given: object) -> tuple[type[BaseException], ...]:
 class Registry:
     jobs: dict[bytes, Definition] = field(default_factory=dict)  # by name, as it stands in an entry
     on_load: list[Hook] = field(default_factory=list)  # these define more jobs, for `load_app`
+    on_unknown: list[Callable[[str], object]] = field(default_factory=list)  # these may define that name
     on_startup: list[Hook] = field(default_factory=list)
     on_shutdown: list[Hook] = field(default_factory=list)
     on_failure: list[FailureHook] = field(default_factory=list)

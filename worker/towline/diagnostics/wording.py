@@ -1,4 +1,7 @@
-"""Numbers as people read them."""
+"""Numbers and hints as people read them."""
+
+import difflib
+from collections.abc import Iterable
 
 
 def duration(seconds: float | None) -> str | None:
@@ -14,3 +17,18 @@ def duration(seconds: float | None) -> str | None:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def progress(done: float, total: float | None, message: str) -> str:
+    return (
+        f"{done:,} of {total:,} {message}".rstrip() if total is not None else f"{done:,} {message}".rstrip()
+    )
+
+
+def suggestion(word: str, known: Iterable[str], most: int = 20) -> str:
+    """A sentence with the nearest spelling, or else with the choices."""
+    by_lowercase = {each.lower(): each for each in sorted(known)}
+    if near := difflib.get_close_matches(word.lower(), by_lowercase, n=1):
+        return f'Did you mean "{by_lowercase[near[0]]}"?'
+    choices = list(by_lowercase.values())
+    return f"The choices are: {', '.join(choices[:most]) or 'none'}{', ...' if len(choices) > most else '.'}"

@@ -1,7 +1,10 @@
 """Towline in a Django project. List this package in INSTALLED_APPS to get the SQL table's migration."""
 
+import functools
+import importlib
 import os
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import django
 from django.apps import apps as installed_apps  # `apps` is also a module of this package
@@ -13,7 +16,12 @@ from towline.define.registry import Middleware
 from towline.django import connections
 from towline.errors import TowlineError
 
-__all__ = ["App"]
+if TYPE_CHECKING:
+    from towline.django.backend import TaskBackend
+
+__all__ = ["App", "TaskBackend"]
+
+BACKEND = "towline.django.TaskBackend"
 
 
 class App(towline.app.App):
@@ -50,3 +58,20 @@ class App(towline.app.App):
                 )
             django.setup()
         autodiscover_modules("jobs")
+        for alias, backend in getattr(django_settings, "TASKS", {}).items():
+            if backend.get("BACKEND") == BACKEND:
+                __getattr__("TaskBackend")(alias, backend).serve_from(self)
+
+
+@functools.cache
+def default_app() -> App:
+    """For a project that only has tasks, and so makes no App of its own."""
+    return App()
+
+
+def __getattr__(name: str) -> Any:
+    if name == "app":
+        return default_app()
+    if name == "TaskBackend":  # it needs Django 6
+        return importlib.import_module("towline.django.backend").TaskBackend
+    raise AttributeError(f"module 'towline.django' has no attribute {name!r}")

@@ -8,14 +8,19 @@ from collections import deque
 from typing import Any
 
 from towline.define.registry import Definition
+from towline.diagnostics import tracebacks
+from towline.diagnostics.logs import logger
 from towline.errors import RedisUnavailable
 from towline.execution import forks, policy, reporting
 from towline.execution.context import RunningJob, WorkerContext, running_job
 from towline.execution.loop import run_on
+from towline.execution.progress import details_of
 from towline.integrations import sentry
 from towline.model.claims import HANDED_BACK, Claim, Outcome
 from towline.model.endings import Ended, is_ctrl_c
 from towline.store import run_sync
+
+_PLAIN = frozenset({type(None), int, str, dict, list})
 
 
 def attempt(
@@ -32,10 +37,13 @@ def attempt(
     try:
         if job.layers:
             run_sync(_through_layers(job, running, 0))
-        elif (result := job.function(**running.arguments)) is not None:
-            run_sync(_finish(result, running))
+        elif (result := job.function(**running.arguments)) is not None or running.keep:
+            run_sync(_finish(result, job, running))
     except BaseException as error:
         return _after_error(running, job, error, started)
+    finally:
+        if running.keep or context.progress.running:
+            _report(running)
     return running.success()
 
 
@@ -51,10 +59,13 @@ async def aattempt(
     try:
         if job.layers:
             await _through_layers(job, running, 0)
-        elif (result := await job.function(**running.arguments)) is not None:
-            await _finish(result, running)
+        elif (result := await job.function(**running.arguments)) is not None or running.keep:
+            await _finish(result, job, running)
     except BaseException as error:
         return _after_error(running, job, error, started)
+    finally:
+        if running.keep or context.progress.running:
+            _report(running)
     return running.success()
 
 
@@ -69,7 +80,20 @@ def _begin(claim: Claim, job: Definition | None, context: WorkerContext) -> Runn
         return reporting.report(claim, policy.fail(claim, context.pod, "InvalidArguments", error=error))
     running = RunningJob(claim, context, arguments, job.is_async)
     running_job.set(running)
+    if (claim.headers or job.options) and (keep := claim.headers.get("keep") or job.options.get("keep")):
+        running.keep = keep
+        context.progress.note(claim, None)
     return running
+
+
+def _report(running: RunningJob) -> None:
+    """Leaves on the claim what its record is to hold, as store/lua/job/records.lua has it."""
+    claim, context = running.claim, running.context
+    progress = context.progress.running.pop(claim, None)
+    if running.keep:
+        result, hints = running.result or (b"", None)
+        details = details_of(claim, progress, context.pod_as_json)
+        claim.report = b"%d\t%b\t%b\t%b" % (running.keep, details, hints.encode() if hints else b"", result)
 
 
 def _after_error(running: RunningJob, job: Definition, error: BaseException, started: float) -> Outcome:
@@ -88,10 +112,22 @@ def _after_error(running: RunningJob, job: Definition, error: BaseException, sta
 
 
 def _without_running(claim: Claim, job: Definition | None, context: WorkerContext) -> Outcome | None:
+    if job is None and _comes_to_know(claim, context):
+        return HANDED_BACK
     try:
         return policy.without_running(claim, job, context.pod)
     except (ValueError, TypeError, LookupError):  # a header does not hold what its name says
         return policy.garbled(claim, context.pod)
+
+
+def _comes_to_know(claim: Claim, context: WorkerContext) -> bool:
+    registry = context.client.registry
+    for define in registry.on_unknown:
+        try:
+            define(claim.job.decode())
+        except BaseException as error:
+            logger.error("Looking for this job raised: %s", tracebacks.of_error(error), extra=claim.facts)
+    return claim.job in registry.jobs
 
 
 async def _through_layers(job: Definition, running: RunningJob, depth: int) -> None:
@@ -105,8 +141,8 @@ async def _through_layers(job: Definition, running: RunningJob, depth: int) -> N
             raise Ended(HANDED_BACK) from None  # an outage spends no try
     running.reached_body = True
     result = job.function(**running.arguments)
-    if (result := await result if job.is_async else result) is not None:
-        await _finish(result, running)
+    if (result := await result if job.is_async else result) is not None or running.keep:
+        await _finish(result, job, running)
     return None
 
 
@@ -122,15 +158,16 @@ async def _within(manager: Any, job: Definition, running: RunningJob, depth: int
             await _through_layers(job, running, depth)
 
 
-async def _finish(result: Any, running: RunningJob) -> None:
+async def _finish(result: Any, job: Definition, running: RunningJob) -> None:
     """A decorator may hide that the function is async or a generator. Its body has then yet to run."""
-    if inspect.isawaitable(result) or inspect.isasyncgen(result):
-        if running.on_loop:
-            await _finish(await _run_async(result), running)
-        else:
-            await _finish(run_on(running.context.loop, _run_async(result)), running)
-    elif inspect.isgenerator(result):
+    while type(result) not in _PLAIN and (inspect.isawaitable(result) or inspect.isasyncgen(result)):
+        body = _run_async(result)
+        result = await body if running.on_loop else run_on(running.context.loop, body)
+    if inspect.isgenerator(result):
         deque(result, maxlen=0)
+        result = None
+    if running.keep:
+        running.result = job.results.encode(result)
 
 
 async def _run_async(body: Any) -> Any:

@@ -2,35 +2,53 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+import math
+import time
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from towline.client.connection import Client
 from towline.client.groups import BatchHandle, ChainHandle
+from towline.define.arguments import Encoded
 from towline.execution import forks
-from towline.model import plans
-from towline.model.claims import HANDED_BACK, SKIPPED, Amendment, Claim, Lineage, Outcome
-from towline.model.endings import Ended
+from towline.execution.progress import ProgressReporter
+from towline.model import plans, wire
+from towline.model.claims import SKIPPED, Amendment, Claim, Lineage, Outcome
+from towline.model.endings import Ended, Fail
 from towline.model.plans import Plan
-from towline.model.records import Failure, from_milliseconds
+from towline.model.records import Failure, Progress, from_milliseconds
 from towline.store import Store, amendment
 
+CHECKPOINT_CHECK_INTERVAL = 1.0
+LONGEST_MESSAGE = 500
 
-@dataclass(slots=True)
+_NO_STATE = object()
+
+
 class WorkerContext:
     """Where jobs run: one job process of a worker, or one drain."""
 
-    client: Client
-    worker: str
-    pod: str
-    is_cancelled: Callable[[bytes], bool]  # of the group of a running job
-    loop: asyncio.AbstractEventLoop
-    stopping: bool = False
-    timed_out: set[Claim] = field(default_factory=set)  # and still unwinding
-    pid: int = field(default_factory=lambda: forks.pid)
+    def __init__(
+        self,
+        client: Client,
+        worker: str,
+        pod: str,
+        is_halted: Callable[[bytes], bool],
+        loop: asyncio.AbstractEventLoop,
+    ) -> None:
+        self.client = client
+        self.worker = worker
+        self.pod = pod
+        self.pod_as_json = wire.to_json(pod).encode()
+        self.is_halted = is_halted  # of the group of a running job
+        self.loop = loop
+        self.pid = forks.pid
+        self.stopping = False
+        self.timed_out: set[Claim] = set()  # and still unwinding
+        self.cancels: Mapping[str, str] = {}  # the running jobs that are to stop, each with ask or force
+        self.progress = ProgressReporter(client.blocking, worker)
 
 
 class RunningChain(ChainHandle):
@@ -59,7 +77,19 @@ class RunningChain(ChainHandle):
 
 
 class RunningJob:
-    __slots__ = ("_chain", "_last_interrupt", "arguments", "claim", "context", "on_loop", "reached_body")
+    __slots__ = (
+        "_chain",
+        "_checked_at",
+        "_last_interrupt",
+        "_state",
+        "arguments",
+        "claim",
+        "context",
+        "keep",
+        "on_loop",
+        "reached_body",
+        "result",
+    )
 
     def __init__(
         self, claim: Claim, context: WorkerContext, arguments: dict[str, Any], on_loop: bool
@@ -71,6 +101,8 @@ class RunningJob:
         self.reached_body = False  # kept only for a job with middleware
         self._last_interrupt = context.client.last_interrupt
         self._chain: RunningChain | None = None
+        self.keep = 0  # for how many milliseconds its record stays
+        self.result: Encoded | None = None  # what it has returned, if that is kept
 
     def __repr__(self) -> str:
         return f"<RunningJob {self.name} {self.id}>"
@@ -125,17 +157,43 @@ class RunningJob:
         return dict(json.loads(self.claim.headers.get("carried", "{}")))
 
     @property
-    def interrupted(self) -> bool:
-        """True after an interrupt during this attempt, or once its worker is stopping. It does no I/O."""
-        before_start = max(self._last_interrupt, self.claim.delivery.interrupt)
-        return self.context.stopping or self.context.client.last_interrupt > before_start
+    def resumed(self) -> Any:
+        """The state of the checkpoint at which it was last handed back, or None."""
+        return json.loads(self.claim.headers.get("resumed", "null"))
 
-    def checkpoint(self) -> None:
-        """Ends the job as skipped if its group is cancelled, and hands it back if it is interrupted."""
-        if self.claim.is_member and self.context.is_cancelled(self.claim.group):
+    @property
+    def interrupted(self) -> bool:
+        """True once it is cancelled or interrupted, or its worker is stopping. It does no I/O."""
+        context = self.context
+        if context.stopping or (context.cancels and self.id in context.cancels):
+            return True
+        return context.client.last_interrupt > max(self._last_interrupt, self.claim.delivery.interrupt)
+
+    def checkpoint(self, state: Any = _NO_STATE) -> None:
+        """Ends the job here if it or its group is cancelled, and hands it back if it is interrupted.
+
+        `state` is plain JSON data. It is saved only at a hand-back, and is `resumed` in the next attempt.
+        """
+        if self.claim.is_member and self.context.is_halted(self.claim.group):
             raise Ended(SKIPPED)
+        if state is not _NO_STATE:
+            self._state = state
+            # Now and then, so that a bad one shows before the deploy that needs it.
+            if time.monotonic() > getattr(self, "_checked_at", -math.inf) + CHECKPOINT_CHECK_INTERVAL:
+                _encode_state(state)
+                self._checked_at = time.monotonic()
         if self.interrupted:
-            raise Ended(HANDED_BACK)
+            has_state = hasattr(self, "_state")
+            raise Ended(
+                Outcome("handed_back", headers={"resumed": _encode_state(self._state)} if has_state else {})
+            )
+
+    def progress(self, done: float, total: float | None = None, message: str = "") -> None:
+        """Shows in its status within about 0.1 s. It does no I/O."""
+        if not (math.isfinite(done) and (total is None or math.isfinite(total))):
+            raise ValueError(f"done={done!r} and total={total!r} must be finite numbers.")
+        numbers = (each if each is None or type(each) is int else float(each) for each in (done, total))
+        self.context.progress.note(self.claim, Progress._make((*numbers, str(message)[:LONGEST_MESSAGE])))
 
     @property
     def store(self) -> Store:
@@ -151,6 +209,20 @@ class RunningJob:
     @property
     def _lineage(self) -> Lineage:
         return self.claim.delivery.lineages.get(self.claim.group, Lineage())
+
+
+def _encode_state(state: object) -> str:
+    try:
+        text = wire.to_json(state)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Fail(f"The checkpoint is not JSON: {error}. Give dicts, lists, text and numbers.") from None
+    if len(text) > wire.MAX_ARGUMENT_BYTES:
+        raise Fail(
+            f"The checkpoint takes {len(text):,} bytes, over the limit of 1 MiB. Save a position, not data."
+        )
+    if json.loads(text) != state:
+        raise Fail("The checkpoint would not come back unchanged as JSON. Use lists, and text as keys.")
+    return text
 
 
 running_job: ContextVar[RunningJob] = ContextVar("towline.running")

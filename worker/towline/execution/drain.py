@@ -94,7 +94,7 @@ class Drain:
         adaptive: bool = False,
     ) -> None:
         self.hooks = Hooks(registry, loop)
-        self.context = WorkerContext(client, ids.new_id(), pod_name(), self._is_cancelled, loop)
+        self.context = WorkerContext(client, ids.new_id(), pod_name(), self._is_halted, loop)
         self._jobs = registry.jobs
         self._store = client.blocking
         self._queues = tuple(units.key_name("queue", queue) for queue in queues)
@@ -135,7 +135,7 @@ class Drain:
             if outcome := self._attempt(claim):
                 window.add_outcome(claim, outcome)
             else:
-                window.succeeded.append(claim.id)
+                window.succeeded.append(claim)
                 window.quick_jobs += 1
             ran += claim.job in self._jobs and not (
                 outcome and (outcome.kind in ("parked", "debounced") or outcome.too_new)
@@ -149,10 +149,12 @@ class Drain:
 
     def _attempt(self, claim: Claim) -> Outcome | None:
         job, now = self._jobs.get(claim.job), time.monotonic()
+        claim.started = now
         if job and job.is_async:
             outcome = run_on(self.context.loop, aattempt(claim, job, self.context, now))
         else:
             outcome = contextvars.copy_context().run(attempt, claim, job, self.context, now)
+        claim.ended = time.monotonic()
         if outcome:
             if isinstance(outcome.error, KeyboardInterrupt):
                 raise outcome.error
@@ -178,6 +180,7 @@ class Drain:
 
     def _hear(self, reply: HeartbeatReply) -> None:
         self.context.client.hear_interrupt(reply.interrupt)
+        self.context.cancels = reply.cancels
 
-    def _is_cancelled(self, group: bytes) -> bool:
+    def _is_halted(self, group: bytes) -> bool:
         return run_sync(self._store.groups.status(group.decode())).cancelled

@@ -4,8 +4,10 @@ import itertools
 from collections.abc import Callable, Iterable, Sequence
 
 from towline.errors import TowlineError
+from towline.execution.heartbeat import pod_name
 from towline.execution.window import Window, take_all
 from towline.model.claims import Claim
+from towline.model.parts import MOST_BYTES, parts
 from towline.store import FetchRequest, FetchResult
 
 MOST_SETTLED = 1000  # in one call
@@ -30,6 +32,7 @@ class Fetcher:
         self._queues = queues
         self._instance = instance
         self._running = running
+        self._pod = pod_name()
         self._numbers = itertools.count(1)
         self._last_change: int | None = None
 
@@ -43,11 +46,16 @@ class Fetcher:
     ) -> FetchResult:
         """The caller adds the claims to the window. `watched` are groups to check for a cancel."""
         window = self._window
+        has_reports = window.awaited or bool(window.succeeded and window.succeeded[0].report)
         window.awaited, window.linger_until = False, 0
         succeeded, outcomes = (
             take_all(window.succeeded, MOST_SETTLED),
             take_all(window.outcomes, MOST_OUTCOMES),
         )
+        if has_reports and sum([len(claim.report) for claim in succeeded]) > MOST_BYTES:
+            first = next(parts(succeeded, lambda claim: len(claim.report)))
+            window.succeeded.extendleft(reversed(succeeded[len(first) :]))
+            succeeded, window.awaited = first, True
         failed = [claim for claim, _ in outcomes if claim in window.holds]
         groups = {*watched, *window.cancelled}  # a retry undoes a cancel
         if failed:
@@ -64,6 +72,7 @@ class Fetcher:
                 list(groups),
                 self._instance,
                 self._last_change,
+                self._pod,
             )
         )
         if result.lost:

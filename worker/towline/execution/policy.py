@@ -5,11 +5,12 @@ import json
 import time
 
 from towline.define.registry import Definition
+from towline.define.results import InvalidResult
 from towline.diagnostics import tracebacks
 from towline.diagnostics.logs import logger
 from towline.diagnostics.tracebacks import printable
 from towline.model import units
-from towline.model.claims import SOLO_CRASHES, Claim, Outcome, Stack
+from towline.model.claims import SKIPPED, SOLO_CRASHES, Claim, Outcome, Stack
 from towline.model.endings import Ended, Fail, Release, Retry, leaves
 from towline.model.records import Failure
 from towline.model.wire import FEATURE_LEVEL, Headers
@@ -31,6 +32,8 @@ def without_running(claim: Claim, job: Definition | None, pod: str) -> Outcome |
     if failed := claim.headers.get("failed"):
         trace = json.loads(claim.headers.get("traceback", "null"))
         return Outcome("failed", failure=Failure.from_json(failed), traceback=trace)
+    if cause == "Cancelled":
+        return SKIPPED
     if cause == "Garbled":
         return garbled(claim, pod)
     if crashes >= LOST_CRASHES:
@@ -83,6 +86,8 @@ def after_error(claim: Claim, job: Definition, pod: str, error: BaseException, r
     deciding = max(leaves(error), key=_weight)
     if isinstance(deciding, Fail):
         return fail(claim, pod, "Failed", tracebacks.message(deciding), error)
+    if isinstance(deciding, InvalidResult):
+        return fail(claim, pod, "InvalidResult", error=error)
     if isinstance(deciding, Release):
         cause = deciding.__cause__
         trace = None if cause is None else tracebacks.of_error(cause)

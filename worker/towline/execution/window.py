@@ -27,9 +27,9 @@ class Window:
     def __init__(self, *, adaptive: bool) -> None:
         self.adaptive = adaptive
         self.waiting: deque[Claim] = deque()
-        self.succeeded: deque[bytes] = deque()
+        self.succeeded: deque[Claim] = deque()
         self.outcomes: deque[tuple[Claim, Outcome]] = deque()
-        self.awaited = False  # a group or a lock's line waits for one of the successes
+        self.awaited = False  # a group, a line or a caller waits for one of the successes
         self.holds: set[object] = set()  # while there is any, no job starts
         self.cancelled: frozenset[bytes] = frozenset()  # among the groups of the jobs here, as last heard
         self.quick_jobs = 0  # a lost update only makes the window a little smaller

@@ -49,12 +49,17 @@ class Delivery:
 class Claim:
     """A parsed entry. The fields stay bytes, since most are never read."""
 
-    __slots__ = ("__weakref__", "arguments", "delivery", "group", "headers", "id", "job", "queue", "since")
+    __slots__ = (
+        *("since", "id", "group", "queue", "headers", "job", "arguments"),
+        *("delivery", "started", "ended", "report", "__weakref__"),
+    )
 
     def __init__(self, entry: bytes, delivery: Delivery) -> None:
         self.since, self.id, self.group, self.queue, headers, self.job, self.arguments = split(entry)
         self.headers = read_headers(headers) if headers else _NO_HEADERS
         self.delivery = delivery
+        self.started = self.ended = delivery.local_time  # those of its attempt, once that has them
+        self.report = b""  # for its record, if it has `keep`
 
     @property
     def is_member(self) -> bool:

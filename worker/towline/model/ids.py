@@ -21,3 +21,12 @@ def new_id() -> str:
 def member_id(token: str, position: int) -> str:
     """The same each time, so that a write can resume. It tells nothing of the token or the other members."""
     return f"{position:06x}{hashlib.blake2s(f'{token}.{position}'.encode(), digest_size=13).hexdigest()}"
+
+
+def time_of(job_id: str) -> float | None:
+    """When `new_id` made it, in milliseconds. None for any other id."""
+    try:
+        microseconds = int(job_id[:13], 16)
+    except ValueError:
+        return None
+    return microseconds / 1000 if len(job_id) == 32 and microseconds > 10**15 else None

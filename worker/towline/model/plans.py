@@ -1,14 +1,18 @@
 """Work that can be enqueued, as immutable values: a call, a batch or a chain."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, Generic, NamedTuple
+
+from typing_extensions import TypeVar
 
 from towline.model import units, wire
 from towline.model.units import Duration
 from towline.model.wire import Headers
+
+R_co = TypeVar("R_co", covariant=True, default=Any)  # what a job returns
 
 DEFAULT_QUEUE = "default"
 MAX_DEPTH = 8
@@ -59,7 +63,7 @@ class UniqueLock(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Call(Plan):
+class Call(Plan, Generic[R_co]):
     """One job with its arguments. Make one with `job.bind(...)`."""
 
     job: str
@@ -70,7 +74,11 @@ class Call(Plan):
 
 
 def call_options(
-    *, timeout: Duration | None = None, expires: Duration | None = None, fair_key: str | None = None
+    *,
+    timeout: Duration | None = None,
+    expires: Duration | None = None,
+    fair_key: str | None = None,
+    keep: Duration | None = None,
 ) -> Headers:
     """The headers with which one call overrides its job's settings."""
     headers: Headers = {}
@@ -78,9 +86,35 @@ def call_options(
         headers["timeout"] = units.milliseconds(units.seconds("timeout", timeout, positive=True))
     if expires is not None:
         headers["expires"] = units.milliseconds(units.seconds("expires", expires, positive=True))
+    if keep is not None:
+        headers["keep"] = units.milliseconds(units.seconds("keep", keep, positive=True))
     if fair_key is not None:
         headers["fair_key"] = "=" + wire.key_part(fair_key)
     return headers
+
+
+def call(
+    job: str,
+    arguments: Mapping[str, Any] | None = None,
+    /,
+    *,
+    queue: str | None = None,
+    delay: Duration = 0,
+    at: datetime | None = None,
+    priority: int | None = None,
+    fair_key: str | None = None,
+    expires: Duration | None = None,
+    timeout: Duration | None = None,
+    keep: Duration | None = None,
+) -> Call:
+    """A call of a job by its name, for a process that does not import it. The worker checks the arguments."""
+    if not isinstance(arguments, Mapping | None):
+        raise TypeError(f"arguments={arguments!r:.80} have no names. Give a dict.")
+    route = Route(queue, DEFAULT_QUEUE, units.seconds("delay", delay), at, priority)
+    options = call_options(timeout=timeout, expires=expires, fair_key=fair_key, keep=keep)
+    return Call(
+        units.job_name(job), wire.encode_arguments(job, dict(arguments or {})), route, None, options or None
+    )
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from towline.model import wire
 
@@ -12,7 +12,11 @@ from towline.model import wire
 REFUSED_AT = 4
 
 
-class Receipt(NamedTuple):
+JobState = Literal["waiting", "delayed", "blocked", "running", "succeeded", "failed", "skipped", "cancelled"]
+FINAL_STATES: tuple[JobState, ...] = ("succeeded", "failed", "skipped", "cancelled")
+
+
+class Accepted(NamedTuple):
     id: str
     created: bool = True
 
@@ -47,6 +51,39 @@ class FailedJob:
     arguments: bytes
     group: str | None
     traceback: str | None
+
+
+class Progress(NamedTuple):
+    done: float
+    total: float | None = None
+    message: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class JobStatus:
+    """A job at one moment. What is not known is None."""
+
+    id: str
+    job: str
+    queue: str
+    state: JobState
+    attempt: int = 1  # the one that runs, comes next or was the last
+    arguments: str | None = None  # JSON. A listing cuts it at 1,000 bytes
+    priority: int = 0
+    group: str | None = None  # the id of the batch or the chain that it is in
+    progress: Progress | None = None
+    failure: Failure | None = None
+    worker: str | None = None  # the pod
+    waits_for: str | None = None  # the lock or the limit, while it is blocked by one
+    keep: float | None = None  # seconds
+    enqueued_at: datetime | None = None
+    due_at: datetime | None = None  # while it is delayed
+    started_at: datetime | None = None
+    ended_at: datetime | None = None
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in FINAL_STATES
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,6 +121,16 @@ class GroupStatus:
         if self.total == 0:
             return 0 if self.filling else 100
         return 100 * (self.total - self.pending) // self.total
+
+    @property
+    def state(self) -> str:
+        """In one word, for a table."""
+        if self.finished:
+            has_failures = self.failures and self.cancelled_by != "Cancelled"
+            return "Complete" if self.complete else "Failed" if has_failures else "Cancelled"
+        if self.filling or self.cancelled:
+            return "Filling" if self.filling else "Cancelling"
+        return "Running" if self.pending else "Callbacks"
 
     @property
     def cancelled(self) -> bool:
@@ -183,6 +230,7 @@ class HeldClaim:
     arguments: str  # JSON, cut at about 500 bytes
     running_for: float | None  # seconds, as of the last heartbeat; None if it had not started then
     limits: tuple[str, ...] = ()  # the names of those that it holds
+    attempt: int = 1
 
 
 class Trouble(NamedTuple):

@@ -46,6 +46,8 @@ class AttemptHeaders(TypedDict, total=False):
     deadline: int  # when its `retry_for` ends
     parked: str  # the name of the limit in whose line it waits, or from which it has just come
     booked: str  # the admissions that its claim has booked
+    cancelled: int  # 1 if it is to be skipped when it next goes back, or when its turn comes
+    resumed: str  # the state of its last checkpoint, as JSON
     instance: str  # the one worker that may run it
 
 
@@ -63,6 +65,7 @@ class Headers(AttemptHeaders, total=False):
     unique: str  # the lock that it holds until it ends
     unique_ttl: int  # for how long at most; only on its way in
     limits: str  # those that a claim of it holds, with spaces between; see limits.py
+    keep: int  # for how long its record stays after it has ended
     priority: int  # higher goes first; the only one that may be below 0
     fair_key: str  # "=", and the key under which it takes turns
     expires: int  # for how long its first attempt may wait, once it is due
@@ -73,6 +76,12 @@ class Headers(AttemptHeaders, total=False):
     payload: int  # the size of its arguments, which are in a key of their own
     role: str  # then, catch or finally, for a callback
     failure: str  # for `catch`: the failure, as JSON
+
+
+class TooLarge(InvalidArguments):
+    def __init__(self, message: str, size: int = 0) -> None:
+        super().__init__(message)
+        self.size = size
 
 
 class Entry(NamedTuple):
@@ -135,9 +144,10 @@ def check_limits(job: str, arguments: bytes) -> None:
 
 def check_size(job: str, arguments: bytes) -> None:
     if len(arguments) > MAX_ARGUMENT_BYTES:
-        raise InvalidArguments(
+        raise TooLarge(
             f"The arguments of {job} take {len(arguments):,} bytes, over the limit of 1 MiB. "
-            "Store the data elsewhere and pass its key."
+            "Store the data elsewhere and pass its key.",
+            len(arguments),
         )
 
 

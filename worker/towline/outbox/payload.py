@@ -30,6 +30,7 @@ _ROW_HEADERS = {  # each with its form as text
     "needs": r"\d+",
     "hints": ".*",
     "timeout": r"\d+",
+    "keep": r"\d+",
     "expires": r"\d+",
     "fair_key": "=[!-~]{0,200}",
     "limits": "[ -~]{1,4000}",

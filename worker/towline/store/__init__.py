@@ -12,26 +12,31 @@ from towline.model import units
 from towline.store.checks import Checks
 from towline.store.connection import address as addresses
 from towline.store.connection.address import Address
-from towline.store.connection.blocking import run_sync
+from towline.store.connection.blocking import iterate_sync, run_sync
 from towline.store.connection.pools import AsyncioPool, BlockingPool
 from towline.store.connection.transport import TIMEOUT, Transport
 from towline.store.failed import FailedJobs
 from towline.store.fetching import Fetches, FetchRequest, FetchResult
 from towline.store.groups import Groups
 from towline.store.intake import Intake
+from towline.store.jobs import Jobs
 from towline.store.layout import amendment
 from towline.store.limits import Limits
 from towline.store.memory import Memory
 from towline.store.moves import Moves
 from towline.store.queues import Queues
+from towline.store.results import Results
 from towline.store.schedules import Schedules
 from towline.store.section import Maintenance, Permit
 from towline.store.server import Server
 from towline.store.signals import Signals
+from towline.store.statuses import Ending
+from towline.store.steering import Steering
 from towline.store.workers import Blame, HeartbeatReply, Workers, heartbeat_interval
 
 __all__ = [
     "Blame",
+    "Ending",
     "FetchRequest",
     "FetchResult",
     "HeartbeatReply",
@@ -39,6 +44,7 @@ __all__ = [
     "Store",
     "amendment",
     "heartbeat_interval",
+    "iterate_sync",
     "run_sync",
 ]
 
@@ -60,6 +66,9 @@ class Store:
         self.groups = Groups(self._transport)
         self.workers = Workers(self._transport)
         self.limits = Limits(self._transport)
+        self.jobs = Jobs(self._transport)
+        self.steering = Steering(self._transport)
+        self.results = Results(self._transport)
         self.memory = Memory(self._transport)
         self.failed = FailedJobs(self._transport)
         self.schedules = Schedules(self._transport)

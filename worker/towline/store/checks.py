@@ -86,6 +86,11 @@ class Checks(Section):
                 return
             request["cursor"] = cursor
 
+    async def items(self, kind: Kind, name: str, *subjects: str) -> AsyncIterator[bytes]:
+        async for page in self.pages(kind, name, *subjects):
+            for item in page.items:
+                yield item
+
     async def index(self, name: str) -> dict[str, str]:
         return await self._index(name)
 

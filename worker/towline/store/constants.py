@@ -3,6 +3,7 @@
 from towline.model import claims, parts, plans, records, units, wire
 
 DEFAULT_MAX_PENDING = 1_000_000
+FINISHED_GROUPS = f"groups {7 * 86400_000}"  # their list in the history
 
 # Raise it when a plan is cut into other chunks or gets other ids, so that a half-written group starts over.
 LAYOUT = 3
@@ -14,6 +15,7 @@ FOR_LUA: dict[str, object] = {
     "DEFAULT_MAX_PENDING": DEFAULT_MAX_PENDING,
     "DEFAULT_QUEUE": plans.DEFAULT_QUEUE,
     "FAILED_KEPT_FOR": 30 * 86400_000,
+    "FINISHED_GROUPS": FINISHED_GROUPS,
     "FORMAT": str(wire.FORMAT),
     "GROUP_BYTES": 900,  # about what a group takes besides its members
     "GROUP_COST": 5,

@@ -1,7 +1,7 @@
 """Jobs that have failed for good."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any, NamedTuple, NotRequired
 
 from typing_extensions import TypedDict
@@ -74,6 +74,17 @@ class FailedJobs(Section):
         found.sort(key=lambda match: int(match[1].partition(b"\t")[0]), reverse=True)
         return [await self._failed_job(*match) for match in found[:limit]]
 
+    async def each(self, queue: str, *, job: str | None = None) -> AsyncIterator[FailedJob]:
+        """The newest first, read a page at a time."""
+        request: ReadRequest = {"queue": queue, "job": job, "offset": 0, "count": 100}
+        while True:
+            reply, page = await READ_FAILED.call_with(self._transport, request)
+            if not reply["seen"]:
+                return
+            for match in page:
+                yield await self._failed_job(*match)
+            request["offset"] += reply["seen"]
+
     async def select(
         self, queue: str, *, job: str | None = None, group: str | None = None
     ) -> list[FailedRef]:
@@ -144,6 +155,4 @@ def _ref(job_id: bytes, root: bytes, role: bytes) -> FailedRef:
 
 
 def _not_found(job_id: str) -> NotFound:
-    return NotFound(
-        f"No failed job has the id {job_id!r}. It was retried or forgotten, or is over 30 days old."
-    )
+    return NotFound(f"No failed job has the id {job_id!r}. `towline jobs show` finds a job in any state.")

@@ -9,6 +9,7 @@ from typing_extensions import TypedDict
 
 from towline.model import units
 from towline.model.claims import Claim, Delivery, Lineage, Outcome
+from towline.store import recent
 from towline.store.connection.links import Command
 from towline.store.scripts import Script
 from towline.store.section import Section, seconds_of
@@ -19,13 +20,14 @@ class FetchRequest(NamedTuple):
 
     worker: str
     number: int  # rises with each new request
-    succeeded: Sequence[bytes] = ()
+    succeeded: Sequence[Claim] = ()
     outcomes: Sequence[tuple[Claim, Outcome]] = ()
     queues: Sequence[str] | None = None  # in priority order, or None for every queue, oldest first
     wanted: int = 0
     watched: Sequence[bytes] = ()  # groups to check for a cancel
     instance: str | None = None  # whose inbox it also takes from
     after: int | None = None  # the number of its last request that settled or claimed a job
+    pod: str = ""
 
 
 @dataclass(slots=True)
@@ -90,7 +92,7 @@ class Fetches(Section):
         }
         before = [self._blocking_pop(request.queues or (), request.instance or "", wait)] if wait else []
         reply, entries = await FETCH.call_with(
-            self._transport, fields, b" ".join(request.succeeded), before=before, extra_seconds=wait
+            self._transport, fields, _blob(request), before=before, extra_seconds=wait
         )
         if "lost" in reply:
             return FetchResult(lost=True)
@@ -127,6 +129,26 @@ class Fetches(Section):
         )
 
 
+def _blob(request: FetchRequest) -> bytes:
+    """lua/worker/fetch.lua describes it."""
+    succeeded = request.succeeded
+    if not (succeeded or request.outcomes):
+        return b""
+    lines = [b" ".join([claim.id for claim in succeeded])]
+    lines += [b"r%b\t%b" % (claim.id, claim.report) for claim in succeeded if claim.report]
+    if request.outcomes:
+        lines += [b"r%b\t%b" % (claim.id, claim.report) for claim, _ in request.outcomes if claim.report]
+        succeeded = [
+            *succeeded,
+            *(claim for claim, outcome in request.outcomes if outcome.kind == "succeeded"),
+        ]
+    for queue in {claim.queue for claim in succeeded}:
+        lines.append(
+            b"h" + queue + recent.line_of([each for each in succeeded if each.queue == queue], request.pod)
+        )
+    return b"\n".join(lines)
+
+
 def _outcome(claim: Claim, outcome: Outcome) -> OutcomeFields:
     fields: OutcomeFields = {
         "id": claim.id.decode(),
@@ -137,6 +159,8 @@ def _outcome(claim: Claim, outcome: Outcome) -> OutcomeFields:
         # These describe the last wait, so they go unless this one sets them again.
         stale = ("cause", "stack", "unknown_since")
         fields["headers"] = {name: False for name in stale if name in claim.headers} | dict(outcome.headers)
+    elif outcome.headers:
+        fields["headers"] = dict(outcome.headers)
     if outcome.survived:
         fields["headers"] = fields.get("headers", {}) | {"crashes": False, "died": False, "begun": 1}
     if outcome.limit:

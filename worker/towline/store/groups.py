@@ -5,10 +5,12 @@ from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from towline.errors import AlreadyFinished, NotFound, NotRetryable, RedisError
+from towline.errors import AlreadyFinished, NotFound, NotRetryable, RedisError, TowlineError
 from towline.model import ids, plans, units
 from towline.model.plans import Group, Plan
 from towline.model.records import Failure, GroupStatus
+from towline.store.checks import Checks
+from towline.store.constants import FINISHED_GROUPS
 from towline.store.layout import ChunkFields, Layout, Target, by_turns
 from towline.store.scripts import Nothing, Script
 from towline.store.section import (
@@ -27,6 +29,12 @@ _NOT_RETRYABLE = {
     "nested": "is nested in {root}. Retry that one",
     "unfinished": "has not finished. Wait for it, or cancel it, and then retry",
     "abandoned": "was abandoned before all of its jobs were written. Enqueue it again",
+}
+
+_NOT_DELETABLE = {
+    "nested": "is nested in {root}. Delete that one",
+    "unfinished": "has not finished. Cancel it first",
+    "owned": "belongs to a resource. Delete that with kubectl",
 }
 
 
@@ -61,7 +69,9 @@ class SteerRequest(TypedDict):
 
 
 class SteerReply(TypedDict):
-    outcome: Literal["missing", "cancelled", "retried", "needless", "nested", "unfinished", "abandoned"]
+    outcome: Literal[
+        "missing", "cancelled", "retried", "needless", "nested", "unfinished", "abandoned", "owned", "deleted"
+    ]
     root: NotRequired[str]
     maintenance_due: NotRequired[bool]
 
@@ -101,6 +111,7 @@ CREATE = Script[OwnerRequest, Nothing]("group.create")
 TRANSFER = Script[OwnerRequest, Nothing]("group.transfer")
 CANCEL = Script[SteerRequest, SteerReply]("group.cancel")
 RETRY = Script[SteerRequest, SteerReply]("group.retry")
+DELETE = Script[SteerRequest, SteerReply]("group.delete")
 READ_GROUPS = Script[ReadRequest, ReadReply]("group.read_groups")
 
 
@@ -156,6 +167,13 @@ class Groups(Section):
             raise NotRetryable(f"{group_id} {refusal.format_map(reply)}.")
         return reply["outcome"] == "retried"
 
+    async def delete(self, group_id: str) -> None:
+        reply = await self._steer(DELETE, {"group": group_id})
+        if reply["outcome"] == "missing":
+            raise _not_found(group_id)
+        if refusal := _NOT_DELETABLE.get(reply["outcome"]):
+            raise TowlineError(f"{group_id} {refusal.format_map(reply)}.")
+
     async def status(self, group_id: str) -> GroupStatus:
         if status := (await self.statuses([group_id])).get(group_id):
             return status
@@ -173,6 +191,23 @@ class Groups(Section):
         """Some of the outermost batches and chains that are under way, the oldest first."""
         found = await self.statuses(list(await self._index("unfinished", most))[:most])
         return sorted(found.values(), key=lambda status: (status.started_at, status.id))
+
+    async def finished(self, most: int = 100) -> list[GroupStatus]:
+        """The outermost batches and chains that finished last, the newest first."""
+        checks, group_ids = Checks(self._transport), list(await self.owners())
+        # One with failures has a task that will purge it. Any other is in the history, perhaps no longer
+        # kept.
+        group_ids += [
+            task[6:].decode() async for task in checks.items("zset", "tasks") if task.startswith(b"purge ")
+        ]
+        found = await self.statuses(group_ids)
+        enough = len(found) + most
+        async for page in checks.pages("list", "history", FINISHED_GROUPS):
+            found |= await self.statuses([item.split()[2].decode() for item in page.items])
+            if len(found) >= enough:
+                break
+        finished = [(status.finished_at, status.id) for status in found.values() if status.finished_at]
+        return [found[group_id] for _, group_id in sorted(finished, reverse=True)[:most]]
 
     async def owners(self) -> dict[str, str]:
         """The owner of each resource's group, by group id."""

@@ -12,7 +12,7 @@ from towline.errors import QueueFull, RedisError
 from towline.model import ids, units, wire
 from towline.model.parts import parts
 from towline.model.plans import Call
-from towline.model.records import Receipt
+from towline.model.records import Accepted
 from towline.store.connection.transport import SLOW_LINK_BYTES_PER_SECOND
 from towline.store.layout import entry_for
 from towline.store.scripts import Script
@@ -54,13 +54,13 @@ class NewJob(NamedTuple):
 
 
 class Intake(Section):
-    async def enqueue_one(self, call: Call, limit: int | None = None) -> Receipt:
+    async def enqueue_one(self, call: Call, limit: int | None = None) -> Accepted:
         combiner, send = await self._transport.pool.combiner(), functools.partial(self._enqueue_each, limit)
         return await combiner.submit(
             _new_job(call, call.route.queue_within(None)), send, self._transport.timeout
         )
 
-    async def enqueue(self, calls: Iterable[Call], limit: int | None = None) -> list[Receipt]:
+    async def enqueue(self, calls: Iterable[Call], limit: int | None = None) -> list[Accepted]:
         """Room for all is checked with the first part, so a refusal is whole unless producers race."""
         jobs, whole, unchecked = list[NewJob](), defaultdict[str, int](int), 0
         for call in calls:  # each is dropped as it goes, or the garbage collector would walk them all
@@ -73,7 +73,7 @@ class Intake(Section):
             if unchecked > ROOM_CHECKED_EVERY:
                 await self._enqueue_all((), {"limit": limit, "whole": whole})  # the source may be endless
                 unchecked = 0
-        receipts: list[Receipt] = []
+        receipts: list[Accepted] = []
         for part in parts(jobs, _size):
             request: EnqueueRequest = {"limit": limit, "whole": None if receipts else whole}
             receipts += _receipts(part, await self._enqueue_all(part, request, len(receipts)))
@@ -89,11 +89,11 @@ class Intake(Section):
 
     async def _enqueue_each(
         self, limit: int | None, jobs: Sequence[NewJob], asked_at: float
-    ) -> Sequence[Receipt | QueueFull]:
+    ) -> Sequence[Accepted | QueueFull]:
         shared = len(jobs) > 1
         jobs = next(parts(jobs, _size)) if shared else jobs
         reply = await self._send(jobs, {"limit": limit, "independent": shared or None}, asked_at)
-        results: list[Receipt | QueueFull] = [*_receipts(jobs, reply)]
+        results: list[Accepted | QueueFull] = [*_receipts(jobs, reply)]
         for number, queue in reply.get("refused", {}).items():
             results[int(number) - 1] = queue_full(reply["full"][queue])
         return results
@@ -148,8 +148,8 @@ def _size(job: NewJob) -> int:
     return len(job.line) + len(job.payload)
 
 
-def _receipts(jobs: Sequence[NewJob], reply: EnqueueReply) -> list[Receipt]:
-    receipts = [Receipt(job.id) for job in jobs]
+def _receipts(jobs: Sequence[NewJob], reply: EnqueueReply) -> list[Accepted]:
+    receipts = [Accepted(job.id) for job in jobs]
     for number, holder in reply.get("duplicates", {}).items():
-        receipts[int(number) - 1] = Receipt(holder, created=False)
+        receipts[int(number) - 1] = Accepted(holder, created=False)
     return receipts

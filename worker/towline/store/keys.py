@@ -24,6 +24,15 @@ PATTERNS = {
     "failed_chunk": "failed:*",  # list: a cause, and then failed jobs
     "failed_index": "failed-index:*",  # hash: a digest of a job id -> its chunk
     "tracebacks": "tracebacks",  # hash: job id -> text
+    "records": "records",  # hash: job id -> the state and the entry of a job with `keep` that has not ended
+    "ended": "ended",  # hash: job id -> how a job with `keep` ended, with its result
+    "awaited": "awaited",  # hash: job id -> the processes that wait for its result
+    "results": "waiter:*:results",  # set with a TTL: awaited jobs that have ended
+    "wake_waiter": "waiter:*:wake",  # list with a TTL: tokens, on which that process blocks
+    "recent": "queue:*:recent",  # string with a TTL: lines of recent successes and cancels
+    "less_recent": "queue:*:less-recent",  # string with a TTL: the lines before those
+    "recent_queues": "recent-queues",  # zset with a TTL: the queues that have such lines
+    "sifted": "queue:*:sifted",  # list: what a purge has yet to look at
     "locks": "locks",  # hash: lock name -> its holder, as JSON
     "limits": "limits",  # hash: limit name -> its places in use and the queues with a line, as JSON
     "line": "queue:*:line:*",  # zset: the entries that wait for a limit, by priority and turn
@@ -39,6 +48,8 @@ PATTERNS = {
     "worker": "worker:*",  # JSON: what it said in its last heartbeat
     "claims": "worker:*:claims",  # hash: job id -> entry
     "last_fetch": "worker:*:exchange",  # string: its last fetch and the reply
+    "progress": "worker:*:progress",  # hash: job id -> when it started and its progress, as JSON
+    "cancels": "worker:*:cancels",  # hash: job id -> ask or force, for claims that are to stop
     "inbox": "home:*:inbox",  # list: entries that only this worker instance may run
     "wake_instance": "home:*:wake",  # list with a TTL: tokens, on which that instance blocks
     "signals": "signals",  # hash: the stamps of the last interrupt and the last restart

@@ -10,7 +10,7 @@ from towline.store.section import Section
 # Listed one by one, since categories such as -@dangerous still leave SCRIPT FLUSH and its kin.
 TENANT_COMMANDS = """
     ping select info time evalsha script|load blpop
-    get mget getrange set del unlink exists pexpire persist rename
+    get mget getrange strlen append set del unlink exists pexpire persist rename
     lpush rpush lpop lrange lindex llen lset ltrim lrem
     hget hexists hmget hset hdel hkeys hlen hscan hrandfield
     sadd srem spop smembers srandmember scard

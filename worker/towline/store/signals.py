@@ -5,6 +5,7 @@ from typing import Literal
 
 from typing_extensions import TypedDict
 
+from towline.model import units
 from towline.store.scripts import Script
 from towline.store.section import Section
 
@@ -26,7 +27,10 @@ SIGNAL = Script[SignalRequest, SignalReply]("worker.signal")
 class Signals(Section):
     async def send(self, signal: Signal, queues: Sequence[str] = ()) -> float:
         """A restart may name `queues`, and is then only for the workers that serve one of them."""
-        reply = await SIGNAL.call(self._transport, {"signal": signal, "queues": queues or None})
+        reply = await SIGNAL.call(
+            self._transport,
+            {"signal": signal, "queues": [units.key_name("queue", each) for each in queues] or None},
+        )
         return float(reply["stamp"])
 
     async def last(self, signal: Signal) -> float | None:

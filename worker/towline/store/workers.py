@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
@@ -35,6 +35,7 @@ class HeartbeatReply:
     restart: float = 0
     restart_age: float = math.inf  # seconds, by that clock
     maintenance_due: bool = False
+    cancels: Mapping[str, str] = field(default_factory=dict)  # job id -> ask or force
 
 
 class HeartbeatRequest(TypedDict):
@@ -52,6 +53,7 @@ class HeartbeatFields(TypedDict, total=False):
     now: str
     interrupt: str
     restart: str
+    cancels: dict[str, str]
     maintenance_due: bool
 
 
@@ -65,6 +67,11 @@ class RecordRequest(TypedDict):
     job: str
     failure: str
     traceback: str | None
+
+
+class ProgressRequest(TypedDict):
+    worker: str
+    details: Mapping[str, str | bool]  # JSON by job id, where False removes one
 
 
 class StoredWorker(TypedDict):
@@ -91,6 +98,7 @@ class ClaimsReply(TypedDict):
 HEARTBEAT = Script[HeartbeatRequest, HeartbeatFields]("worker.heartbeat")
 RETIRE = Script[RetireRequest, Nothing]("worker.retire")
 RECORD_FAILURE = Script[RecordRequest, Nothing]("worker.record_failure")
+REPORT_PROGRESS = Script[ProgressRequest, Nothing]("worker.report_progress")
 READ_WORKERS = Script[Nothing, WorkersReply]("worker.read_workers")
 READ_CLAIMS = Script[ClaimsRequest, ClaimsReply]("worker.read_claims")
 
@@ -123,7 +131,9 @@ class Workers(Section):
             return None
         restart = float(reply.get("restart", 0))
         age = (int(reply["now"]) + 1 - restart) / 1000
-        return HeartbeatReply(float(reply.get("interrupt", 0)), restart, age, reply["maintenance_due"])
+        return HeartbeatReply(
+            float(reply.get("interrupt", 0)), restart, age, reply["maintenance_due"], reply.get("cancels", {})
+        )
 
     async def retire(self, worker: str, blamed: Mapping[str, Blame]) -> None:
         await RETIRE.call(self._transport, {"worker": worker, "blamed": blamed})
@@ -135,6 +145,9 @@ class Workers(Section):
             self._transport,
             {"worker": worker, "job": failure.id, "failure": failure.to_json(), "traceback": text},
         )
+
+    async def report_progress(self, worker: str, details: Mapping[str, str | bool]) -> None:
+        await REPORT_PROGRESS.call(self._transport, {"worker": worker, "details": details})
 
     async def statuses(self) -> list[WorkerStatus]:
         found = (await READ_WORKERS.call(self._transport, {}))["workers"]
@@ -163,10 +176,17 @@ def _held(entry: wire.Entry, seconds: Mapping[str, float]) -> HeldClaim:
         each.decode(errors="replace")
         for each in (entry.id, entry.job, entry.queue, entry.group, entry.arguments)
     )
-    limits = wire.read_headers(entry.headers).get("limits", "").split()
-    names = tuple(shown(limit.partition("*")[0]) for limit in limits)
+    headers = wire.read_headers(entry.headers)
+    names = tuple(shown(limit.partition("*")[0]) for limit in headers.get("limits", "").split())
     return HeldClaim(
-        job_id, job, queue, group or None, mask_start(arguments, SHOWN_ARGUMENTS), seconds.get(job_id), names
+        job_id,
+        job,
+        queue,
+        group or None,
+        mask_start(arguments, SHOWN_ARGUMENTS),
+        seconds.get(job_id),
+        names,
+        headers.get("tries", 0) + 1,
     )
 
 

@@ -10,9 +10,10 @@ from typing import Annotated, Any, TypeVar, get_args
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
 
+from towline.diagnostics.wording import suggestion
 from towline.manifests import KINDS
 from towline.manifests.resource import API_VERSION, Model, Resource, Rule
-from towline.validation.findings import Document, FieldPath, Finding, suggestion
+from towline.validation.findings import Document, FieldPath, Finding
 
 M = TypeVar("M", bound=BaseModel)
 

@@ -1,7 +1,5 @@
 """What reading or checking a manifest has to say about it, and where in which file."""
 
-import difflib
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -52,12 +50,3 @@ class Document:
         line = next((self.lines[each] for each in enclosing if each in self.lines), None)
         dotted = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
         return Finding(severity, self.file, message, line, self.number, self.resource, dotted[1:] or None)
-
-
-def suggestion(word: str, known: Iterable[str], most: int = 20) -> str:
-    """A sentence with the nearest spelling, or else with the choices."""
-    by_lowercase = {each.lower(): each for each in sorted(known)}
-    if near := difflib.get_close_matches(word.lower(), by_lowercase, n=1):
-        return f'Did you mean "{by_lowercase[near[0]]}"?'
-    choices = list(by_lowercase.values())
-    return f"The choices are: {', '.join(choices[:most]) or 'none'}{', ...' if len(choices) > most else '.'}"

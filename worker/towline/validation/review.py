@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from towline.define.arguments import Codec
+from towline.diagnostics.wording import suggestion
 from towline.manifests import Batch, Chain, Queue, Schedule
 from towline.manifests.calls import Call, Calls, Tally
 from towline.manifests.clocks import BadTimeZone
@@ -15,7 +16,7 @@ from towline.manifests.work import Entry, Step, refuse_args
 from towline.model import plans, wire
 from towline.validation import files
 from towline.validation.admission import GENERATED_SUFFIX, admit, parts_of
-from towline.validation.findings import Document, FieldPath, Finding, suggestion
+from towline.validation.findings import Document, FieldPath, Finding
 
 AnyEntry = Call | Calls | Entry | Step | ScheduledWork
 Jobs = Mapping[str, Codec | None]  # None takes any arguments, as a command does

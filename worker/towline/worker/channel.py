@@ -5,6 +5,7 @@ To the job process:
     allow (slots)              it may run this many jobs at once. The first one starts it
     stop (interrupt)           it claims no more, and ends once its jobs have
     interrupt (stamp)
+    cancel (jobs)              each id with ask or force
 
 To the supervisor:
     ready (url, namespace, ca), or failed (error)

@@ -1,6 +1,6 @@
 """Drives the store's coroutines with no event loop."""
 
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterator
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -15,3 +15,11 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
         return result
     coroutine.close()
     raise RuntimeError("A blocking call tried to suspend.")
+
+
+def iterate_sync(items: AsyncIterator[T]) -> Iterator[T]:
+    async def next_item() -> list[T]:
+        return [item] if (item := await anext(items, None)) is not None else []
+
+    while found := run_sync(next_item()):
+        yield found[0]

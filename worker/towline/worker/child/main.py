@@ -89,6 +89,9 @@ class Child:
         if message["kind"] == "interrupt":
             self._context.client.hear_interrupt(message["stamp"])
             return
+        if message["kind"] == "cancel":
+            self._context.cancels = message["jobs"]
+            return
         if message["kind"] == "allow":
             self._slots.allow(message["slots"])
         else:

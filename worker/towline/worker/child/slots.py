@@ -33,7 +33,6 @@ class Slot:
     def __init__(self, table: SlotTable, index: int) -> None:
         self.write_row = table.row_writer(index)
         self.claim: Claim | None = None  # whose job, or whose failure hooks, it runs
-        self.started = 0.0
         self.failure: Outcome | None = None  # while the failure hooks run
         self.task: asyncio.Task[None] | None = None
         self.thread: threading.Thread | None = None
@@ -161,7 +160,8 @@ class Slots:
             return
         # It goes the way of one whose process had to be killed, only without the trip to Redis.
         judged = copy.copy(claim)
-        judged.headers = claim.headers | {"cause": "Timeout", "stack": wire.to_json(stack)}
+        cause = "Cancelled" if self._worker.cancels.get(claim.id.decode()) == "force" else "Timeout"
+        judged.headers = claim.headers | {"cause": cause, "stack": wire.to_json(stack)}
         slot.task = None
         self._dispatch(slot, judged)
 
@@ -228,7 +228,7 @@ class Slots:
             self._release(slot)
             return None
         timeout = job.timeout if job and not claim.headers else _timeout(claim, job)
-        slot.claim, slot.started = claim, now
+        slot.claim, claim.started = claim, now
         slot.write_row(now, now + timeout, thread, claim.id)
         self.deadlines[claim] = now + timeout
         return now
@@ -237,10 +237,11 @@ class Slots:
         """Returns the slot's next claim, if one waits."""
         if self.deadlines.pop(claim, None) is None:
             return None  # it has timed out
-        window, ran_for = self._window, monotonic() - slot.started
+        claim.ended = now = monotonic()
+        window, ran_for = self._window, now - claim.started
         if outcome is None:
-            window.succeeded.append(claim.id)
-            if claim.group or (job and job.has_gates):
+            window.succeeded.append(claim)
+            if claim.group or claim.report or (job and job.has_gates):
                 window.awaited = True
             self.tallies.series[claim.queue, claim.job].successes.append(ran_for)
         elif not self._end_otherwise(slot, claim, outcome, ran_for):
@@ -277,7 +278,7 @@ class Slots:
     def _run_failure_hooks(self, slot: Slot, claim: Claim, outcome: Outcome) -> None:
         deadline = monotonic() + HOOK_TIMEOUT
         slot.claim, slot.failure = claim, outcome
-        slot.write_row(slot.started, deadline, threading.get_native_id(), claim.id)
+        slot.write_row(claim.started, deadline, threading.get_native_id(), claim.id)
         self.deadlines[claim] = deadline
         self._variables.copy().run(self._hooks.failure, claim, outcome, self._worker)
         if self.deadlines.pop(claim, None):

@@ -1,6 +1,7 @@
 """Enforces timeouts from a thread of the job process, so that each costs only its own job."""
 
 import time
+from collections.abc import Mapping
 
 from towline.define.registry import Registry
 from towline.diagnostics import tracebacks
@@ -26,6 +27,7 @@ class Watchdog:
         self._slots = slots
         self._loop = loop
         self._holdups = Holdups(registry, loop)
+        self._context = context
         self._timed_out = context.timed_out
         self._channel = channel
         self._overruns: list[Overrun] = []
@@ -48,9 +50,10 @@ class Watchdog:
         self._slots.take_back_unstarted(now)
         self._follow_overruns(elapsed)
         credit = self._holdups.credit
-        if overdue := [
-            each for each, due in deadlines.items() if due < now and due + credit.get(each, 0) < now
-        ]:
+        overdue = [each for each, due in deadlines.items() if due < now and due + credit.get(each, 0) < now]
+        if cancels := self._context.cancels:
+            overdue += (each for each in deadlines if _is_forced(each, cancels))
+        if overdue:
             self._time_out(overdue, now)
         self._give_up_on_stuck_slots()
         return UNWIND_INTERVAL if any(each.age < SPARE_AFTER for each in self._overruns) else INTERVAL
@@ -65,7 +68,7 @@ class Watchdog:
             if self._slots.deadlines.pop(claim, None) is None:
                 continue  # it has just ended
             self._timed_out.add(claim)
-            overrun = Overrun(slots[claim], claim, now - slots[claim].started, self._loop)
+            overrun = Overrun(slots[claim], claim, now - claim.started, self._loop)
             self._channel.send("timed_out", job=claim.id.decode(), stack=wire.to_json(overrun.stack))
             overrun.interrupt()
             self._overruns.append(overrun)
@@ -110,3 +113,8 @@ class Watchdog:
             )
             self._channel.send("replace", cause="its event loop is blocked")
         return blocked_for > LONGEST_STRAY_BLOCK
+
+
+def _is_forced(claim: Claim, cancels: Mapping[str, str]) -> bool:
+    """One with a cause has been stopped already, and is only being judged."""
+    return cancels.get(claim.id.decode()) == "force" and "cause" not in claim.headers

@@ -3,7 +3,7 @@
 import math
 import time
 
-from towline.client.connection import Settings as RedisSettings
+from towline.client.settings import Settings as RedisSettings
 from towline.diagnostics.logs import logger
 from towline.errors import TowlineError
 from towline.execution.heartbeat import Heartbeat
@@ -179,7 +179,9 @@ class Incarnation:
 
     def _blame(self, blamed: dict[str, Blame]) -> None:
         new = {job: blame for job, blame in blamed.items() if job not in self._blamed}
-        self._metrics.timeouts += sum(blame["cause"] == "Timeout" for blame in new.values())
+        self._metrics.timeouts += sum(
+            blame["cause"] == "Timeout" and job not in self._obeyed.cancels for job, blame in new.items()
+        )
         self._blamed |= new
 
     def _note_reply(self, reply: HeartbeatReply) -> None:
@@ -193,6 +195,9 @@ class Incarnation:
         reply = self._reply
         if self.redis and reply.interrupt != self._obeyed.interrupt:
             self.process.channel.send("interrupt", stamp=reply.interrupt)
+        if self.redis and reply.cancels != self._obeyed.cancels:
+            self.process.channel.send("cancel", jobs=reply.cancels)
+        if self.redis:
             self._obeyed = reply
         if reply.restart > (self._last_restart or 0):
             self._leave("a restart was asked for")

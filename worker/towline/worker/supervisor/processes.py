@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from multiprocessing.connection import wait
 
-from towline.client.connection import Settings as RedisSettings
+from towline.client.settings import Settings as RedisSettings
 from towline.diagnostics.logs import logger
 from towline.errors import RedisError
 from towline.model.records import Trouble, WorkerInfo

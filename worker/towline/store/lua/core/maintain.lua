@@ -51,6 +51,12 @@ function handlers.strip(id)
   if groups.get(id) then retention.strip(groups.get(id), budget) end
 end
 
+function handlers.sift(queue)
+  require("job.sifting").step(queue)
+  if queues.get(queue).sifting then tasks.schedule("sift", queue) end
+  budget.left = 0
+end
+
 function handlers.expire(list) require("memory.eviction").expire(list, budget) end
 
 -- Workers drop void tickets as they claim. This is for a queue that no worker serves.

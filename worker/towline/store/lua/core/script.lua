@@ -35,6 +35,7 @@ function script.write(body)
   end)
   -- Redis does not roll back, so the counters are saved even after an error, to match what was written.
   if call.send_wake_ups then call.send_wake_ups() end
+  if call.save_records then call.save_records() end
   if call.save_hashes then call.save_hashes() end
   documents.save()
   if not ok then return require("core.errors").abort(reply) end

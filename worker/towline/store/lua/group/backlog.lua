@@ -23,6 +23,18 @@ local function start_child(group, child, budget)
   return child.total - child.succeeded
 end
 
+-- For an item that was cancelled while it waited here.
+local function skip(group, job, range, item)
+  local count = range and require("group.ranges").length(range) or 1
+  group.backlog = group.backlog - count -- first, since a skip may halt the group, which skips its backlog
+  if range then return members.skip_range(group, item, count) and 0 end
+  local settle = require("queue.settle")
+  if job.since == "" then lanes.reserve(groups.root(group), job.queue, -1) end
+  group.out = group.out + 1
+  settle.job(job, settle.SKIPPED)
+  return 0
+end
+
 -- Lets in one item: a nested group (">id"), part of a range, or a job. Returns how many jobs that stands
 -- for, and what is left of the item.
 local function admit(group, item, again, budget)
@@ -35,6 +47,7 @@ local function admit(group, item, again, budget)
   local job = jobs.parse(range and "\t" .. range.id .. range.rest or item)
   -- A garbled item fails when it is claimed, like any other.
   local lane = job and lanes.name(job.queue, job.headers.priority) or next(group.lanes) or group.queue or constants.DEFAULT_QUEUE
+  if job and job.headers.cancelled and not again then return skip(group, job, range, item) end
   if range then
     local count = math.min(room_in(group), ranges.length(range))
     lanes.push(group, lane, { ranges.take(range, count) }, count)
@@ -42,6 +55,7 @@ local function admit(group, item, again, budget)
   end
   if job and again then
     require("queue.failures").remove_if_failed(job.id, budget)
+    require("job.records").reopen(job)
     item = jobs.renew(job, call.now).entry
   end
   lanes.push(group, lane, { item }, 1)
@@ -50,7 +64,7 @@ end
 
 local function admit_from(group, key, counter, budget)
   local is_first = true -- one item is always let in, so that a chain never waits for maintenance
-  local function wanted() return (is_first or not budget:spent()) and math.min(group[counter], room_in(group)) or 0 end
+  local function wanted() return groups.is_open(group) and (is_first or not budget:spent()) and math.min(group[counter], room_in(group)) or 0 end
   lists.trim(key, lists.walk(key, wanted, function(item)
     local count, rest = admit(group, item, counter == "redoing", budget)
     group.backlog, is_first = group.backlog - count, false
@@ -63,7 +77,7 @@ end
 function backlog.admit(group, budget)
   if group.redoing > 0 then admit_from(group, keys.redo(group.id), "redoing", budget) end
   if group.redoing == 0 then admit_from(group, keys.backlog(group.id), "waiting", budget) end
-  return group.redoing + group.waiting > 0 and room_in(group) > 0
+  return groups.is_open(group) and group.redoing + group.waiting > 0 and room_in(group) > 0
 end
 
 return backlog

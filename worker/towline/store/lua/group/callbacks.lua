@@ -17,7 +17,7 @@ end
 function callbacks.enqueue(group, role, failure)
   for _, job in ipairs(jobs_for(group, role)) do
     jobs.rewrite(job, { role = role, failure = failure })
-    if job.headers.priority or job.headers.fair_key then
+    if job.headers.priority or job.headers.fair_key or job.headers.keep then
       require("queue.requeue").ready(job)
     else
       queues.push(job.queue, { job.entry })

@@ -83,6 +83,16 @@ function members.ended(job, kind, failure)
   group.out = group.out - 1
   groups.count(group, kind, 1)
   if kind == "failed" then spread_failure(group, failure) end
+  if kind == "skipped" and group.kind == "chain" then members.halt(group, "Cancelled") end
+end
+
+-- For a range that has been cancelled, and stands for `count` members. Returns that.
+function members.skip_range(group, item, count)
+  redis.call("RPUSH", keys.redo(group.id), require("group.ranges").unmarked(item))
+  groups.count(group, "skipped", count)
+  groups.touch(group)
+  if group.kind == "chain" then members.halt(group, "Cancelled") end
+  return count
 end
 
 return members

@@ -39,10 +39,12 @@ local function report_to_parent(group, parent)
   redis.call("SREM", keys.children(parent.id), group.id)
   if not groups.is_clean(group) then redis.call("RPUSH", keys.redo(parent.id), ">" .. group.id) end
   parent.children, parent.out = parent.children - 1, parent.out - 1
-  if parent.kind == "chain" and group.cancelled_by then
-    local failure = group.cancelled_by ~= "Cancelled" and redis.call("LINDEX", keys.reported(group.id), 0)
+  -- The next step must not take it for granted that all of this one has run.
+  local cause = group.cancelled_by or group.skipped > 0 and not group.allow_failures and "Cancelled"
+  if parent.kind == "chain" and cause then
+    local failure = cause ~= "Cancelled" and redis.call("LINDEX", keys.reported(group.id), 0)
     if failure then callbacks.catch(parent, failure) end
-    members.halt(parent, group.cancelled_by)
+    members.halt(parent, cause)
   end
   groups.touch(parent)
 end

@@ -20,6 +20,12 @@ function ranges.most_deferred(group, item)
   return math.max(2, math.floor(most))
 end
 
+-- Without the header `cancelled`.
+function ranges.unmarked(item)
+  local bounds, text = string.match(item, "^([^\t]*)(.*)$")
+  return bounds .. require("core.jobs").rewrite(require("core.jobs").parse(text), { cancelled = false }).entry
+end
+
 function ranges.length(range)
   return range.first > range.last and 0 or math.floor((range.last - range.first) / range.size) + 1
 end

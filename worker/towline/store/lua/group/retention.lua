@@ -7,7 +7,7 @@ local lanes = require("group.lanes")
 
 local retention = {}
 
-local HISTORY, MOST_KEPT = "groups " .. 7 * 86400000, 100000
+local MOST_KEPT = 100000
 
 function retention.purge(root, budget)
   root.state = "purging"
@@ -41,7 +41,7 @@ function retention.keep(root, budget)
   if root.discarded then return tasks.schedule("purge", root.id) end
   if root.reported > 0 and not root.abandoned then return tasks.schedule("purge", root.id, call.now + constants.FAILED_KEPT_FOR) end
   groups.resize(root, 0)
-  local oldest = require("memory.history").add(HISTORY, root.id .. " " .. root.starts, bytes, MOST_KEPT)
+  local oldest = require("memory.history").add(constants.FINISHED_GROUPS, root.id .. " " .. root.starts, bytes, MOST_KEPT)
   if oldest then retention.evict(oldest, budget) end
 end
 

@@ -9,14 +9,14 @@ local function evict_from(list, budget)
   local kind = subject and string.match(list, "^%S+")
   if kind == "groups" then return require("group.retention").evict(subject, budget) end
   if kind == "tracebacks" then redis.call("HDEL", keys.tracebacks, subject) end
-  budget:spend_on(list)
+  budget.left = budget.left - 1 - (kind == "records" and require("job.records").evict(subject) / 2 or 0)
 end
 
 -- Returns whether there was any.
 function eviction.oldest(budget)
   local list = redis.call("ZRANGE", keys.histories, 0, 0)[1]
   if list then evict_from(list, budget) end
-  return list ~= nil
+  return list ~= nil or require("job.recent").evict_oldest()
 end
 
 function eviction.expire(list, budget)

@@ -31,8 +31,12 @@ local function waiting_bytes()
       + queues.get(name).parked * PARKED_JOB + redis.call("HLEN", keys.turn_counts(name)) * SET_ITEM
   end
   local fields = redis.call("HLEN", keys.locks) + 2 * redis.call("HLEN", keys.debounced)
-  return bytes * redis.call("SCARD", keys.queues) / math.max(1, #names) + fields * HASH_ITEM + usage.get("payloads")
+  local records = redis.call("HRANDFIELD", keys.records, 4, "WITHVALUES")
+  local in_records = #records > 0 and redis.call("HLEN", keys.records) * (#table.concat(records) * 2 / #records + 50) or 0
+  return in_records + bytes * redis.call("SCARD", keys.queues) / math.max(1, #names) + fields * HASH_ITEM + usage.get("payloads")
 end
+
+function measure.history() return usage.get("history") + require("job.recent").bytes() end
 
 -- Bytes, by what takes them.
 function measure.namespace()
@@ -40,7 +44,7 @@ function measure.namespace()
     waiting = math.floor(waiting_bytes()),
     groups = usage.get("groups"),
     failed = usage.get("failed") + redis.call("HLEN", keys.format1_failures) * 500,
-    history = usage.get("history"),
+    history = measure.history(),
   }
 end
 

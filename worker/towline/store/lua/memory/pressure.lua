@@ -16,13 +16,17 @@ local function work_in(bytes) return bytes.waiting + bytes.groups + bytes.failed
 
 -- Returns whether enough of it has gone.
 local function trim_history(work, free)
-  local budget, before = Budget.new(), usage.get("history")
-  while true do
-    local history = usage.get("history")
+  local budget, before = Budget.new(), measure.history()
+  local history, indexed = before, usage.get("history")
+  while history > 0 do
     local room = free + before - history
-    if history <= MOST_HISTORY * room and work + history <= HISTORY_GOES_AT * room or history == 0 then return true end
+    if history <= MOST_HISTORY * room and work + history <= HISTORY_GOES_AT * room then break end
     if budget:spent() or not require("memory.eviction").oldest(budget) then return false end
+    budget:spend_on("")
+    history = indexed > 0 and history - indexed + usage.get("history") or measure.history()
+    indexed = usage.get("history")
   end
+  return true
 end
 
 -- Trims the history if that is called for. Returns the namespace's work as a multiple of the free memory, and
@@ -32,8 +36,8 @@ function pressure.review(incoming)
   local free = used and limit - used or math.huge
   local bytes = used and (used + incoming > limit / 2) and measure.namespace()
   local work = bytes and work_in(bytes) + incoming or 0
-  local _, is_trimmed = errors.guard(function() return trim_history(work, free) end)
-  local load = free > 0 and work / (free + usage.get("history")) or math.huge
+  local _, is_trimmed = errors.guard(function() return not used or trim_history(work, free) end)
+  local load = free > 0 and work / (free + (bytes and bytes.history or 0)) or math.huge
   local trusted_for = math.floor(math.min(LONGEST_TRUSTED, free / FASTEST_GROWTH))
   if is_trimmed and load <= constants.REFUSED_AT and trusted_for > 0 then
     redis.call("SET", keys.has_room, 1, "PX", trusted_for)

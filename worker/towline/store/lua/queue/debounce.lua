@@ -21,6 +21,8 @@ end
 function debounce.put(job, waiting, first_id)
   local name, wait, max_wait = string.match(job.headers.debounce, "^(%S*) (%d+) (%d+)$")
   local first, last_call = waiting and waiting.first or call.now_text, job.id
+  -- Whoever holds the id may be waiting for its result.
+  if waiting and waiting.headers.keep and not job.headers.keep then jobs.rewrite(job, { keep = waiting.headers.keep }) end
   job.id = waiting and waiting.id or first_id or job.id
   if waiting and waiting.headers.payload then require("queue.payloads").drop(waiting) end
   if job.headers.payload and job.id ~= last_call then redis.call("RENAME", keys.payload(last_call), keys.payload(job.id)) end
@@ -30,6 +32,7 @@ function debounce.put(job, waiting, first_id)
   queues.open(job.queue)
   redis.call("ZADD", keys.delayed(job.queue), due, text)
   redis.call("HSET", keys.debounced, name, first .. " " .. last_call .. " " .. text)
+  if job.headers.keep then require("job.records").note(jobs.parse(text), "delayed") end
   if not waiting then queues.wake(job.queue) end -- so that an idle worker shortens its wait
 end
 

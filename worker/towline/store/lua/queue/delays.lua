@@ -10,15 +10,20 @@ local requeue = require("queue.requeue")
 local delays = {}
 
 -- Returns whether it left the set. A cancelled group's members are left for that group's own sweep.
-local function promote_one(job, key)
+local function promote_one(job, key, since)
   local ok, promoted = errors.guard(function()
     if requeue.is_cancelled(job) then return false end
-    requeue.ready(job.headers.debounce and jobs.rewrite(jobs.parse(job.entry), { debounce = false, debounced = 1 }) or job)
+    local due = jobs.parse(job.entry)
+    due.since = since or due.since
+    if since or job.headers.debounce then jobs.rewrite(due, { debounce = false, debounced = job.headers.debounce and 1 }) end
+    requeue.ready(due)
     requeue.undefer(job, key)
     return true
   end)
   return ok and promoted
 end
+
+function delays.promote_now(job) return promote_one(job, keys.delayed(job.queue), call.now_text) end
 
 local function is_plain(job)
   local headers = job.headers

@@ -18,7 +18,7 @@ end
 function listing.is_in_use(name, queue)
   if queue.claimed + queue.parked + queue.members + queue.reserved ~= 0 then return true end
   if (queue.failed or 0) + (queue.stalled or 0) ~= 0 then return true end
-  if queue.max_pending or queue.suspended or queue.paused then return true end
+  if queue.max_pending or queue.suspended or queue.paused or queue.sifting then return true end
   return redis.call("EXISTS", keys.ready(name), keys.delayed(name), keys.turns(name), keys.format1_failed(name)) > 0
 end
 

@@ -57,6 +57,8 @@ local function write(job)
     require("queue.requeue").delay(job, job.due)
   elseif job.takes_turns then
     require("queue.requeue").ready(job)
+  elseif headers.keep then
+    require("job.records").note(job, "waiting")
   end
 end
 

@@ -39,10 +39,10 @@ function queues.note_growth(name)
   call.grown[name] = (call.grown[name] or 0) + 1
 end
 
--- A Queue suspends it, and a person pauses it. Neither undoes the other.
+-- A Queue suspends it, and a person pauses it. Neither undoes the other. A purge stops it for a moment.
 function queues.is_stopped(name)
   local queue = queues.get(name)
-  return queue.suspended or queue.paused
+  return queue.suspended or queue.paused or queue.sifting
 end
 
 local function send_wake_ups()
@@ -72,6 +72,7 @@ function queues.room(name, own_limit)
   if redis.call("EXISTS", keys.delayed(name), keys.turns(name)) > 0 then
     held = held + redis.call("ZCARD", keys.delayed(name)) + redis.call("ZCARD", keys.turns(name))
   end
+  if queue.sifting then held = held + redis.call("LLEN", keys.sifted(name)) end
   if queue.full and held <= limit / 2 then queues.edit(name).full = nil end
   return limit - held, limit
 end

@@ -16,7 +16,9 @@ end
 
 local function status_of(name)
   local queue, due = queues.get(name), redis.call("ZCOUNT", keys.delayed(name), "-inf", call.now)
-  local ready = math.max(0, redis.call("LLEN", keys.ready(name)) + redis.call("ZCARD", keys.turns(name)) - queue.tickets)
+  local listed = redis.call("LLEN", keys.ready(name))
+  if queue.sifting and not queue.sifting.lane then listed = listed + redis.call("LLEN", keys.sifted(name)) end
+  local ready = math.max(0, listed + redis.call("ZCARD", keys.turns(name)) - queue.tickets)
   local unlimited = queue.has_limits and require("queue.runnable").among_ready(name, ready) or ready
   if queue.parked > 0 then unlimited = unlimited + require("queue.runnable").among_parked(name) end
   local runnable = unlimited + queue.members + due

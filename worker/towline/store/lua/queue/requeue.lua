@@ -31,6 +31,7 @@ function requeue.take_turns(job, line, in_front)
   queues.open(job.queue)
   turns.add(job.queue, line, job.entry, job.headers.priority or 0, requeue.fair_key(job), in_front)
   index(job, turns.key(job.queue, line))
+  if line and job.headers.keep then require("job.records").note(job, "blocked") end
 end
 
 -- Takes the job, as it was stored, out of the sorted set `key`.
@@ -54,6 +55,7 @@ end
 -- Makes the job ready, at the back of its queue or in front.
 function requeue.ready(job, in_front)
   local headers = job.headers
+  if headers.keep then require("job.records").note(job, "waiting") end
   if headers.instance then return require("worker.inboxes").push(job) end
   local group = requeue.group_of(job)
   -- A member with a unique lock may not lie in a lane, where a cancel would leave the lock held.
@@ -74,6 +76,7 @@ function requeue.delay(job, due)
   queues.open(job.queue)
   redis.call("ZADD", key, job.since, jobs.rewrite(job, { delay = false, at = false }).entry)
   index(job, key)
+  if job.headers.keep then require("job.records").note(job, "delayed") end
   queues.wake(job.queue) -- so that an idle worker shortens its wait
 end
 

@@ -20,6 +20,7 @@ return script.once(function(request)
     elseif job and request.retry then
       local again = jobs.parse(job.entry)
       again.group = "" -- its group, if it had one, is gone
+      require("job.records").reopen(again)
       requeue.ready(jobs.renew(again, call.now))
       failures.remove(job)
     elseif job then

@@ -9,7 +9,7 @@ local settle = {}
 
 local FINAL = { succeeded = true, failed = true, skipped = true }
 local SUCCEEDED = { kind = "succeeded" }
-local MINDED = { '"limits"', '"unique"', '"payload"', '"locks"' } -- the last is of format 1
+local MINDED = { '"limits"', '"unique"', '"payload"', '"keep"', '"locks"' } -- the last is of format 1
 
 local minded = {}
 
@@ -43,6 +43,11 @@ local function finish(job, kind, outcome)
   elseif job.headers.payload then
     require("queue.payloads").drop(job)
   end
+  if job.headers.keep or call.reports and call.reports[job.id] then
+    require("job.records").close(job, kind == "skipped" and job.headers.cancelled and "cancelled" or kind, outcome.failure)
+  elseif kind == "skipped" and job.headers.cancelled and job.is_claimed then
+    require("job.recent").add_cancel(job)
+  end
   if job.group ~= "" then require("group.members").ended(job, kind, outcome.failure) end
 end
 
@@ -51,13 +56,14 @@ local function debounce_late(job, outcome)
   local debounce = require("queue.debounce")
   local waiting = debounce.find(debounce.name_of(jobs.rewrite(job, outcome.headers)))
   if waiting and waiting.last_call > job.id then return finish(job, "skipped", outcome) end
+  if waiting and job.headers.keep then require("job.records").close(job, "skipped") end -- the other's id lives on
   debounce.put(job, waiting)
 end
 
 -- `outcome.kind` is one of FINAL, or delayed, debounced, parked, handed_back or unstarted.
 function settle.job(job, outcome)
   local kind, headers = outcome.kind, job.headers
-  if not FINAL[kind] and requeue.is_cancelled(job) then kind = "skipped" end
+  if not FINAL[kind] and (headers.cancelled or requeue.is_cancelled(job)) then kind = "skipped" end
   if headers.limits or headers.unique then require("limit.limits").release(job, FINAL[kind]) end
   if kind == "failed" or kind == "delayed" or kind == "parked" then queues.note_growth(job.queue) end
   if FINAL[kind] then return finish(job, kind, outcome) end

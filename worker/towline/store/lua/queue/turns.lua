@@ -60,7 +60,12 @@ end
 
 -- Returns whether it was there.
 function turns.remove(queue, line, item, priority, fair_key)
-  if redis.call("ZREM", turns.key(queue, line), item) == 0 then return false end
+  local score = redis.call("ZSCORE", turns.key(queue, line), item)
+  if not score then return false end
+  redis.call("ZREM", turns.key(queue, line), item)
+  local tally = tally_of(queue, line, priority, fair_key)
+  -- Or after a purge, the key's next job would wait for the turns of all that have gone.
+  if tally[1] == score + priority * PRIORITY_RANGE then tally[1] = math.max(0, tally[1] - turns.ROUND) end
   turns.forget(queue, line, priority, fair_key)
   return true
 end

@@ -29,7 +29,7 @@ function claims.settle(worker, ids, outcome_of)
       if id and not settled[id] then
         settled[id], changes[queue] = true, (changes[queue] or 0) - 1
         -- A plain job that has succeeded leaves nothing else to do.
-        if outcome_of or group ~= "" or headers ~= "" and require("queue.settle").minds(headers) then
+        if outcome_of or group ~= "" or call.reports or headers ~= "" and require("queue.settle").minds(headers) then
           require("queue.settle").entry(texts[offset], outcome_of, first + offset - 1)
         end
       end

@@ -1,6 +1,7 @@
 #!lua flags=allow-oom
--- Settles what a worker has finished, and then claims what comes next, which it attaches. The blob holds the
--- ids of the jobs that succeeded. A plain job needs only the modules that are required up here.
+-- Settles what a worker has finished, and then claims what comes next, which it attaches. The blob's first line
+-- holds the ids of the jobs that succeeded. Each further line is "h", a queue and a line of its history, or "r", a
+-- job id and a report for its record. A plain job needs only the modules that are required up here.
 local call = require("core.call")
 local script = require("core.script")
 local queues = require("queue.queues")
@@ -13,7 +14,17 @@ local function advance_groups()
 end
 
 local function settle(request)
-  claims.settle(request.worker, call.split(" "))
+  local lines = call.split("\n")
+  for index = 2, #lines do
+    local mark, subject, rest = string.match(lines[index], "^(.)([^\t]+)()")
+    if mark == "h" then
+      require("job.recent").add(subject, string.sub(lines[index], rest))
+    else
+      call.reports = call.reports or {}
+      call.reports[subject] = string.sub(lines[index], rest + 1)
+    end
+  end
+  if lines[1] then claims.settle(request.worker, call.split(" ", lines[1])) end
   if request.outcomes then
     local ids = {}
     for index, outcome in ipairs(request.outcomes) do ids[index] = outcome.id end

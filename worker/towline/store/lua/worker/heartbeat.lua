@@ -32,6 +32,20 @@ local function last_restart(stamp, queues)
   return stamp or nil
 end
 
+-- The claims that are to stop, each with "ask" or "force".
+local function cancels_of(worker)
+  local found, fields = nil, redis.call("HRANDFIELD", keys.cancels(worker), constants.BUDGET, "WITHVALUES")
+  for index = 1, #fields, 2 do
+    if redis.call("HEXISTS", keys.claims(worker), fields[index]) == 1 then
+      found = found or {}
+      found[fields[index]] = fields[index + 1]
+    else
+      redis.call("HDEL", keys.cancels(worker), fields[index])
+    end
+  end
+  return found
+end
+
 return script.write(function(request)
   local worker = request.worker
   if request.joining then
@@ -48,6 +62,7 @@ return script.write(function(request)
     now = call.now_text,
     interrupt = signals[1] or nil,
     restart = last_restart(signals[2], request.queues),
+    cancels = cancels_of(worker),
     maintenance_due = tasks.next_due() ~= nil,
   }
 end)

@@ -21,6 +21,7 @@ end
 -- parked it.
 function screening.screen(fetched, item, queue, in_group)
   local job = as_job(item, queue, in_group)
+  if job.headers.cancelled then jobs.rewrite(job, { limits = false }) end -- it is claimed only to be settled
   if job.headers.limits and not require("limit.waiting").admit(job) then
     fetched.budget = fetched.budget - math.max(constants.GROUP_COST, #job.entry / constants.BYTES_PER_UNIT)
     return nil
@@ -28,7 +29,7 @@ function screening.screen(fetched, item, queue, in_group)
   local headers = job.headers
   fetched.from_lines = fetched.from_lines or headers.parked ~= nil
   -- A member or a callback starts its delay only when its turn comes.
-  local is_early = jobs.first_due(job, call.now) ~= nil
+  local is_early = headers.cancelled or jobs.first_due(job, call.now)
   if is_early then
     fetched.early = fetched.early or {}
     table.insert(fetched.early, job.id)

@@ -11,19 +11,24 @@ local tickets = {}
 -- Takes one turn's share, and returns how many that was.
 local function take_members(group, name, queue)
   local id, lane, taken, listed, stalls_at = group.id, group.lanes[name], 0, 0, nil
-  local since = tostring(lane.since)
+  local since, skipped = tostring(lane.since), {}
   local function wanted() return math.min(fetched.share - taken, fetched.wanted()) end
   local function take(text)
     fetched.add(text, queue, id)
     taken = taken + 1
   end
   local used, rest = lists.walk(keys.lane(id, name), wanted, function(item)
+    if item == "@" then return nil end -- a cancelled member has left this gap
     local mark = string.sub(item, 1, 1)
     local ranges = mark == "#" and require("group.ranges")
     local range = ranges and ranges.parse(item)
     if not range then
       if mark == "\t" or mark == "0" then listed = listed + 1 end -- it has never been claimed
       return take(mark == "\t" and since .. item or mark == "0" and string.sub(item, 2) or item)
+    end
+    if string.find(string.match(range.rest, "^\t[^\t]*\t[^\t]*\t([^\t]*)"), '"cancelled":', 1, true) then
+      skipped[#skipped + 1] = item
+      return nil
     end
     local most = ranges.most_deferred(group, item)
     group.expands = true
@@ -36,7 +41,12 @@ local function take_members(group, name, queue)
   group.out, groups.root(group).begun = group.out + taken, true
   lanes.count(group, name, -taken)
   lanes.reserve(groups.root(group), queue, -listed)
-  if stalls_at then lanes.stall(group, name, stalls_at) end
+  for _, item in ipairs(skipped) do
+    local count = require("group.ranges").length(require("group.ranges").parse(item))
+    lanes.count(group, name, -count)
+    require("group.members").skip_range(group, item, count)
+  end
+  if stalls_at and groups.is_open(group) then lanes.stall(group, name, stalls_at) end
   return taken
 end
 
@@ -57,7 +67,7 @@ function tickets.take(item, queue)
     if not name then return end
     group.lanes[name].ticketed = nil
     if not lanes.takes_turns(group) then take_members(group, name, queue) end
-    fetched.has_turns = lanes.top_up(group, name) or fetched.has_turns
+    fetched.has_turns = groups.is_open(group) and lanes.top_up(group, name) or fetched.has_turns
   end)
   fetched.budget = fetched.budget - constants.GROUP_COST
 end
@@ -75,7 +85,9 @@ function tickets.take_turn(item, score, queue)
     local taken = name and take_members(group, name, queue)
     if not name then return false end
     local lane = group.lanes[name]
-    lane.ticketed = taken > 0 and lane.waiting > 0 and not lane.stalled or nil
+    -- A wrong count must not keep the ticket of an empty lane going round.
+    local has_more = lane.waiting > 0 and (taken > 0 or redis.call("EXISTS", keys.lane(group.id, name)) == 1)
+    lane.ticketed = has_more and groups.is_open(group) and not lane.stalled or nil
     if lane.ticketed then turns.postpone(queue, item, score, ticket.fair_key, taken) end
     return lane.ticketed
   end)

@@ -32,7 +32,7 @@ function workers.retire(worker, blame_of)
   claims.settle(worker, ids, function(_, job) return outcome_for(job, blame_of(job, #ids == 1)) end)
   progress.advance()
   claims.save_counts()
-  redis.call("DEL", keys.worker(worker), keys.last_fetch(worker))
+  redis.call("DEL", keys.worker(worker), keys.last_fetch(worker), keys.progress(worker), keys.cancels(worker))
   redis.call("ZREM", keys.workers, worker)
   if redis.call("EXISTS", keys.workers) == 1 then return end
   -- With the last worker gone, there may be nobody left to do maintenance.

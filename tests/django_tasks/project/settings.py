@@ -1,0 +1,3 @@
+SECRET_KEY = "not a secret"
+INSTALLED_APPS = ["shop"]
+TASKS = {"default": {"BACKEND": "towline.django.TaskBackend", "QUEUES": ["default", "mail"]}}

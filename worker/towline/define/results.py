@@ -1,0 +1,43 @@
+"""Carries what a job returns as JSON, checked against its return annotation as arguments are."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from towline.define.arguments import Codec, Encoded
+from towline.errors import InvalidArguments
+from towline.model import wire
+
+
+class InvalidResult(Exception):
+    """It fails the job for good, since another try would return the like."""
+
+
+class ResultCodec:
+    def __init__(self, job: str, function: Callable[..., Any]) -> None:
+        @functools.wraps(function)
+        def returning() -> None: ...
+
+        annotation = inspect.signature(function).return_annotation
+        result = inspect.Parameter("result", inspect.Parameter.KEYWORD_ONLY, annotation=annotation)
+        vars(returning)["__signature__"] = inspect.Signature([result])
+        self._codec = Codec(job, returning)
+
+    def prepare(self) -> None:
+        self._codec.prepare()
+
+    def encode(self, result: object) -> Encoded:
+        try:
+            return self._codec.encode(self._codec.check((), {"result": result}))
+        except wire.TooLarge as error:
+            raise InvalidResult(
+                f"The result takes {error.size:,} bytes, over the limit of 1 MiB. "
+                "Store it elsewhere and return its key."
+            ) from None
+        except InvalidArguments as error:
+            cause = str(error).removeprefix(f"Wrong arguments for {self._codec.job}: ")
+            raise InvalidResult(f"The result does not fit the return annotation: {cause}") from None
+
+    def decode(self, encoded: bytes, hints: str | None) -> Any:
+        return self._codec.decode(encoded, hints)["result"]
