@@ -9,6 +9,8 @@ from towline.define.arguments import Codec, Encoded
 from towline.errors import InvalidArguments
 from towline.model import wire
 
+_SCALARS = (type(None), bool, int, str)
+
 
 class InvalidResult(Exception):
     """It fails the job for good, since another try would return the like."""
@@ -23,13 +25,16 @@ class ResultCodec:
         result = inspect.Parameter("result", inspect.Parameter.KEYWORD_ONLY, annotation=annotation)
         vars(returning)["__signature__"] = inspect.Signature([result])
         self._codec = Codec(job, returning)
+        self._annotation = type(None) if annotation is None else annotation
 
     def prepare(self) -> None:
         self._codec.prepare()
 
     def encode(self, result: object) -> Encoded:
+        values = {"result": result}
         try:
-            return self._codec.encode(self._codec.check((), {"result": result}))
+            fits = type(result) is self._annotation and self._annotation in _SCALARS
+            return self._codec.encode(values if fits else self._codec.check((), values))
         except wire.TooLarge as error:
             raise InvalidResult(
                 f"The result takes {error.size:,} bytes, over the limit of 1 MiB. "

@@ -9,7 +9,7 @@ import functools
 import threading
 from collections.abc import Callable
 from queue import SimpleQueue
-from time import monotonic
+from time import monotonic, sleep
 
 from towline.define.registry import Definition, Registry
 from towline.execution.attempt import aattempt, attempt
@@ -25,6 +25,7 @@ from towline.worker.child.tallies import Tallies
 from towline.worker.table import SlotTable
 
 HOOK_TIMEOUT = 60
+HAND_OVER = 0.00005
 
 Inbox = SimpleQueue[Callable[[], None] | None]
 
@@ -257,6 +258,7 @@ class Slots:
             return None
         if len(window.waiting) == self.low_water:
             self.doorbell.ring()
+            sleep(HAND_OVER)  # or the dispatcher would wait for the GIL until the window was empty
         return following
 
     def _end_otherwise(self, slot: Slot, claim: Claim, outcome: Outcome, ran_for: float) -> bool:

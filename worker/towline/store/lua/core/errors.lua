@@ -19,9 +19,11 @@ end
 -- The mark makes `towline status` ask for a check.
 local function mark() redis.call("SET", keys.script_error, call.now_text, "PX", KEPT_FOR) end
 
+local function on_error(problem) return (errors.describe(problem)) end
+
 -- Runs `step`. Returns whether it ended without an error, and its result.
 function errors.guard(step)
-  local ok, result = xpcall(step, function(problem) return (errors.describe(problem)) end)
+  local ok, result = xpcall(step, on_error)
   if ok then return true, result end
   call.error = result
   mark()

@@ -24,8 +24,9 @@ local function decode(text)
 end
 
 -- Returns nil for a garbled entry. Change `headers` only with `rewrite`.
-function jobs.parse(text)
-  local since, id, group, queue, encoded, body_at = entry.split(text)
+function jobs.parse(text) return jobs.from_parts(text, entry.split(text)) end
+
+function jobs.from_parts(text, since, id, group, queue, encoded, body_at)
   if not id or #id > constants.LONGEST_ID then return nil end
   local headers, upgraded = decoded[encoded], false
   if not headers then

@@ -81,8 +81,7 @@ function settle.minds(headers)
 end
 
 -- Settles a claim. After an error the job is kept as failed, so that it is not lost and stops no other.
-function settle.entry(text, outcome_of, index)
-  local job = jobs.parse(text)
+function settle.claim(job, outcome_of, index)
   job.is_claimed = true
   if errors.guard(function() settle.job(job, outcome_of and outcome_of(index, job) or SUCCEEDED) end) then return end
   errors.guard(function()

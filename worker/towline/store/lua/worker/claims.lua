@@ -25,12 +25,13 @@ function claims.settle(worker, ids, outcome_of)
     local last = math.min(first + 999, #ids)
     local texts = redis.call("HMGET", key, unpack(ids, first, last))
     for offset = 1, #texts do
-      local _, id, group, queue, headers = entry.split(texts[offset] or "")
+      local since, id, group, queue, headers, body_at = entry.split(texts[offset] or "")
       if id and not settled[id] then
         settled[id], changes[queue] = true, (changes[queue] or 0) - 1
         -- A plain job that has succeeded leaves nothing else to do.
         if outcome_of or group ~= "" or call.reports or headers ~= "" and require("queue.settle").minds(headers) then
-          require("queue.settle").entry(texts[offset], outcome_of, first + offset - 1)
+          local job = require("core.jobs").from_parts(texts[offset], since, id, group, queue, headers, body_at)
+          require("queue.settle").claim(job, outcome_of, first + offset - 1)
         end
       end
     end

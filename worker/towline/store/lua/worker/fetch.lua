@@ -9,6 +9,8 @@ local claims = require("worker.claims")
 local fetched = require("worker.fetched")
 local ready = require("worker.ready")
 
+local HISTORY = 104 -- "h"
+
 local function advance_groups()
   if call.touched_groups then require("group.progress").advance() end
 end
@@ -16,12 +18,13 @@ end
 local function settle(request)
   local lines = call.split("\n")
   for index = 2, #lines do
-    local mark, subject, rest = string.match(lines[index], "^(.)([^\t]+)()")
-    if mark == "h" then
-      require("job.recent").add(subject, string.sub(lines[index], rest))
+    local line = lines[index]
+    local tab = string.find(line, "\t", 1, true)
+    if string.byte(line) == HISTORY then
+      require("job.recent").add(string.sub(line, 2, tab - 1), string.sub(line, tab))
     else
       call.reports = call.reports or {}
-      call.reports[subject] = string.sub(lines[index], rest + 1)
+      call.reports[string.sub(line, 2, tab - 1)] = string.sub(line, tab + 1)
     end
   end
   if lines[1] then claims.settle(request.worker, call.split(" ", lines[1])) end

@@ -16,6 +16,7 @@ local fetched = {
 }
 
 local unstored = {}
+local harmless = { [""] = true } -- headers, as text, that need no screening
 
 function fetched.wanted() return fetched.budget > 0 and fetched.room or 0 end
 
@@ -28,9 +29,11 @@ function fetched.add(text, queue, in_group, may_be_ticket, job)
     _, id, group, own_queue, headers = entry.split(text)
   end
   if may_be_ticket and not id then return false end
-  if headers ~= "" or own_queue ~= queue or group ~= (in_group or "") or #id > constants.LONGEST_ID then
+  if not harmless[headers] or own_queue ~= queue or group ~= (in_group or "") or #id > constants.LONGEST_ID then
+    local before = text
     text, id, group, is_early = require("worker.screening").screen(fetched, job or text, queue, in_group)
     if not text then return true end
+    if headers and text == before and harmless[headers] == nil then harmless[headers] = require("worker.screening").ignores(headers) end
   end
   unstored[#unstored + 1] = id
   unstored[#unstored + 1] = text

@@ -4,6 +4,8 @@ local jobs = require("core.jobs")
 
 local screening = {}
 
+local SCREENED = { '"limits"', '"parked"', '"cancelled"', '"at"', '"delay"', '"payload"', '"crashes"' }
+
 local garbled = 0
 
 local function as_job(item, queue, in_group)
@@ -39,6 +41,14 @@ function screening.screen(fetched, item, queue, in_group)
   -- A job that must run alone comes last, so that no worker ever holds two.
   if (headers.crashes or 0) >= constants.SOLO_CRASHES then fetched.budget = 0 end
   return job.entry, job.id, job.group, is_early
+end
+
+-- Whether well-formed headers, as text, have nothing that `screen` acts on.
+function screening.ignores(headers)
+  for _, name in ipairs(SCREENED) do
+    if string.find(headers, name, 1, true) then return false end
+  end
+  return true
 end
 
 return screening
