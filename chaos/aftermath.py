@@ -3,10 +3,11 @@
 import json
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from chaos import journal
+from chaos.archive import Archive
 from chaos.fleet import Worker, living_descendants
 from chaos.history import Aftermath, Failed
 from chaos.orders import QUEUE, token_of
@@ -20,29 +21,21 @@ LONGEST_KEPT = 31 * 86400
 EXPIRIES_IN_A_ROW = 4  # A half-written batch is abandoned, kept as failed and purged, and its queue pruned.
 
 
-def wind_down(
-    topology: Topology,
-    workers: Sequence[Worker],
-    folder: Path,
-    group_ids: Sequence[str],
-    kept: Mapping[str, str],
-) -> Aftermath:
-    """Call it once the producers have stopped. `kept` has the id of each job with a result, by its order."""
+def wind_down(topology: Topology, workers: Sequence[Worker], folder: Path, archive: Archive) -> Aftermath:
+    """Call it once the producers have stopped."""
     store = topology.store()
     schedules = topology.end_schedules()
     unfinished = _drain(store, workers, folder)
-    groups = run_sync(store.groups.statuses(group_ids))
+    archive.read(store)
     failures = _failures(store)
-    endings = {name: run_sync(store.jobs.look_up(job_id)) for name, job_id in kept.items()}
-    results = {
-        name: json.loads(each.result)["result"] for name, each in endings.items() if each and each.result
-    }
     miscounts = ["A script has failed."] if run_sync(store.checks.script_has_failed()) else []
     miscounts += map(str, run_sync(check(store)).findings)
     leaks = _stop_workers(workers, folder)
     topology.uninstall()
     leaks += _lasting_keys(store, topology)
-    return Aftermath(failures, groups, schedules, unfinished, leaks, miscounts, results)
+    return Aftermath(
+        failures, archive.groups, schedules, unfinished, leaks, miscounts, archive.results, archive.evicted
+    )
 
 
 def _drain(store: Store, workers: Sequence[Worker], folder: Path) -> list[str]:

@@ -92,8 +92,8 @@ def counts_add_up(history: History) -> Violations:
 def results_counted(history: History) -> Violations:
     """Each kept result is that of the attempt that was counted."""
     for enqueue, order in history.enqueues:
-        if order.kind == "kept" and enqueue.answer == "acknowledged":
-            token, result = token_of(order.name, 0), history.aftermath.results.get(order.name)
+        if order.kind == "kept" and enqueue.id and enqueue.id not in history.aftermath.evicted:
+            token, result = token_of(order.name, 0), history.aftermath.results.get(enqueue.id)
             runs = history.sure_runs(token) or history.runs_of(token)
             if not any(
                 result and run.pid == result[0] and run.began <= result[1] + 1e-6 <= (run.ended or 0) + 2e-6
@@ -138,7 +138,7 @@ def groups_finished(history: History) -> Violations:
     """Every batch and chain finished, and the queue drained."""
     yield from history.aftermath.unfinished
     for enqueue, order in history.enqueues:
-        if isinstance(order, Group) and enqueue.id:
+        if isinstance(order, Group) and enqueue.id and enqueue.id not in history.aftermath.evicted:
             status = history.aftermath.groups.get(enqueue.id)
             if not (status and status.finished):
                 yield f"{order.name} has not finished: {status}"

@@ -128,11 +128,14 @@ def fill_valkey(stage: Stage[Chart]) -> None:
     def is_drained() -> bool:
         return run_sync(stage.store.queues.statuses([QUEUE]))[QUEUE].runnable == 0
 
+    missing = stage.until(lambda: [stage.archive.read(stage.store)], "Valkey to answer")[0]
     with stage.topology.admin() as admin:
         admin.config_set("maxmemory", admin.info("memory")["used_memory"] // 4)
         stage.pause(2)
         stage.until(is_drained, "the workers to drain a full Valkey")
         admin.config_set("maxmemory", MAX_MEMORY)
+    stage.pause(2)  # the scripts measure memory only now and then
+    stage.archive.evicted |= stage.archive.read(stage.store) - missing
 
 
 def kill_operator(stage: Stage[Chart]) -> None:

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cached_property
@@ -50,7 +50,8 @@ class Aftermath:
     unfinished: Sequence[str] = ()
     leaks: Sequence[str] = ()
     miscounts: Sequence[str] = ()
-    results: Mapping[str, tuple[int, float]] = field(default_factory=dict)  # by order
+    results: Mapping[str, tuple[int, float]] = field(default_factory=dict)  # by job id
+    evicted: Container[str] = ()  # ids
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,12 @@ import psutil
 
 from chaos import journal
 from chaos.aftermath import wind_down
+from chaos.archive import Archive
 from chaos.fleet import WORKERS, Producer, Worker, living_descendants
 from chaos.forms import Phase
 from chaos.history import History
 from chaos.injector import inject
-from chaos.orders import Group, order_for
+from chaos.orders import order_for
 from chaos.stage import Stage
 from towline.worker.supervisor.process import adopt_orphans
 
@@ -34,7 +35,7 @@ def play(phase: Phase, seed: int, folder: Path) -> History:
         workers = [running.enter_context(Worker(name, topology, folder)) for name in WORKERS]
         rate = phase.jobs_per_second / len(STYLES)
         producers = [running.enter_context(Producer(style, seed, rate, topology, folder)) for style in STYLES]
-        stage = Stage(topology, workers, producers)
+        stage = Stage(topology, workers, producers, Archive(seed, folder))
         running.callback(stage.over.set)
         threading.Thread(target=stage.watch_for_stalls, daemon=True).start()
 
@@ -51,9 +52,7 @@ def play(phase: Phase, seed: int, folder: Path) -> History:
             producer.stop()
 
         enqueues = [(each, order_for(seed, each.order)) for each in journal.read_enqueues(folder)]
-        group_ids = [each.id for each, order in enqueues if each.id and isinstance(order, Group)]
-        kept = {each.order: each.id for each, order in enqueues if each.id and order.kind == "kept"}
-        aftermath = wind_down(topology, workers, folder, group_ids, kept)
+        aftermath = wind_down(topology, workers, folder, stage.archive)
     return History(enqueues, journal.read_runs(folder), stage.faults, aftermath)
 
 

@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 import psutil
 import redis
 
+from chaos.archive import Archive
 from chaos.fleet import Producer, Worker
 from chaos.history import Effect, Fault
 from chaos.topologies import LONGEST_WAIT, Topology
@@ -27,7 +28,10 @@ class Aborted(Exception):
 
 
 class Stage(Generic[T_co]):
-    def __init__(self, topology: T_co, workers: Sequence[Worker], producers: Sequence[Producer]) -> None:
+    def __init__(
+        self, topology: T_co, workers: Sequence[Worker], producers: Sequence[Producer], archive: Archive
+    ) -> None:
+        self.archive = archive
         self.topology = topology
         self.workers = workers
         self.producers = producers

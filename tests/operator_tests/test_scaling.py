@@ -67,7 +67,7 @@ def test_a_pool_shrinks_to_the_busy_pod_and_then_to_zero(team):
     claims = {pod: team.claim(pod) for pod in pods}
 
     def finish(pod):
-        run_sync(store.fetches.fetch(FetchRequest(pod, 2, succeeded=[claims[pod].id])))
+        run_sync(store.fetches.fetch(FetchRequest(pod, 2, succeeded=[claims[pod]])))
 
     finish("a")
     finish("c")

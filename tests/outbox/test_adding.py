@@ -188,6 +188,6 @@ def test_sqlalchemy_and_django_load_only_when_used_and_the_relay_needs_no_pydant
 import sys, towline.cli, towline.worker.supervisor
 assert not {"sqlalchemy", "django"} & set(sys.modules)
 import towline.outbox.mover
-assert not {"pydantic", "django", "towline.registry"} & set(sys.modules)
+assert not {"pydantic", "django", "towline.define"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)

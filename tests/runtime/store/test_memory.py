@@ -86,7 +86,7 @@ def test_failed_jobs_take_little_more_than_they_did_while_they_waited(app, used)
     waiting = used() - empty
 
     assert work(app, failed) == 50_000
-    assert used() - empty < 2 * waiting
+    assert used() - empty < waiting + 110 * 50_000
     assert app.enqueue(Call("job")).created
     assert len(app.failed.list(limit=60_000)) == 50_000
 
