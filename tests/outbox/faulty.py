@@ -7,7 +7,7 @@ from towline.errors import PermitExpired
 from towline.outbox.database import Database
 from towline.outbox.mover import Mover
 from towline.store import Store
-from towline.store.groups import FILL
+from towline.store.fills import FILL
 
 STEPS = ["find", "permit", "take", "move", "fill", "delete"]
 RETRY_AFTER = 0.5
@@ -22,7 +22,7 @@ def run(database_url, redis_url, namespace, step, signal_number):
         "permit": (store.moves, "permit"),
         "take": (mover.queries, "take"),
         "move": (store.moves, "move"),
-        "fill": (FILL, "call"),  # the first part of a batch
+        "fill": (FILL, "call_with"),  # the first part of a batch
         "delete": (mover.queries, "delete"),
     }[step]
     original = getattr(owner, name)

@@ -7,7 +7,7 @@ from towline import Batch
 from towline.errors import PermitExpired
 from towline.model import ids
 from towline.store import run_sync
-from towline.store.groups import FILL
+from towline.store.fills import FILL
 
 
 @pytest.fixture
@@ -63,15 +63,16 @@ def test_a_released_marker_outlasts_every_earlier_permit_and_then_goes(app, stor
 @only_on("sqlite")
 def test_a_batch_whose_permit_ran_out_halfway_is_resumed(app, shop, store, monkeypatch):
     _, batch = shop.add(*numbered(1), Batch(numbered(2500)))
-    fill = FILL.call
+    fill = FILL.call_with
 
-    def slow_after_the_first_part(transport, request, blob):
-        if request["offset"] > 1:
-            request["permit"] = request["permit"] | {"deadline": 0}
-        return fill(transport, request, blob)
+    def slow_after_the_first_part(transport, request, blob, **options):
+        (part,) = request["parts"]
+        if part["offset"] > 1:
+            part["permit"] = part["permit"] | {"deadline": 0}
+        return fill(transport, request, blob, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(FILL, "call", slow_after_the_first_part)
+        patch.setattr(FILL, "call_with", slow_after_the_first_part)
         with pytest.raises(PermitExpired):
             shop.move_all()
     assert app.find_batch(batch).status().filling

@@ -250,6 +250,18 @@ class Image(pydantic.BaseModel):
     note: str = ""
 
 
+def test_outputs_stay_apart_where_members_have_the_same_position_or_take_turns(app, join, square, see, ran):
+    fair = app.job(name="fair", fair_by="{key}")(lambda key, value: value)
+    first = [*(fair.bind(key, number) for number, key in enumerate("aaabb")), square.bind_range(-2, 1)]
+    batch = app.enqueue(Batch(first, then=see.bind(outputs(first))))
+    for name in "xy":
+        batch.add([added := join.bind(name), see.bind(added.output)])
+
+    app.drain()
+
+    assert ran == ["x", "y", "x", "y", [0, 1, 2, 3, 4, 4, 1, 0, 1]]
+
+
 def test_an_output_arrives_as_the_type_that_was_returned(app, ran):
     @app.job
     def make() -> Image:

@@ -1,5 +1,6 @@
 """Nothing that workers do fills Redis, and the namespace that does is refused first."""
 
+import asyncio
 import contextlib
 
 import pytest
@@ -78,6 +79,16 @@ def test_the_namespace_that_fills_redis_is_refused_and_a_small_one_is_not(app, u
             with pytest.raises((towline.RedisFull, towline.OutcomeUnknown)):
                 app.enqueue(refused)
     assert len(towline.App(url, "small").enqueue_many([Call("job")] * 1000)) == 1000
+
+
+async def test_of_groups_that_share_a_call_only_those_that_are_written_are_confirmed(app, used):
+    call = Call("job", b'{"text":"%b"}' % (b"x" * 10_000))
+
+    results = await asyncio.gather(*(app.aenqueue(Chain(call)) for _ in range(3000)), return_exceptions=True)
+
+    refused = [each for each in results if isinstance(each, towline.RedisFull)]
+    assert 0 < len(refused) < 3000
+    assert await app.apending_count() == 3000 - len(refused)
 
 
 def test_failed_jobs_take_little_more_than_they_did_while_they_waited(app, used):

@@ -195,6 +195,22 @@ async def test_concurrent_tasks_share_a_call_and_each_gets_its_own_answer(tenant
     assert (await app.apending_count("default"), script_calls(keyspace) < 6) == (300, True)
 
 
+async def test_concurrent_groups_share_calls_and_each_gets_its_own_answer(tenant_url, namespace, keyspace):
+    app, ran = towline.App(tenant_url, namespace, max_pending=1000), []
+    note = app.job(name="note")(lambda what: ran.append(what))
+    plans = [towline.Chain(note.bind(2 * n), note.bind(2 * n + 1)) for n in range(500)]
+    plans[100:100] = [Batch(map(note.bind, range(900)))]
+    await app.aenqueue(Batch())  # so that the first task is not overtaken while it loads the script
+
+    results = await asyncio.gather(*map(app.aenqueue, plans), return_exceptions=True)
+
+    assert isinstance(results.pop(100), towline.QueueFull)
+    assert script_calls(keyspace) < 10
+    await app.adrain()
+    assert ran == [*range(0, 1000, 2), *range(1, 1000, 2)]
+    assert {(await chain.astatus()).succeeded for chain in results} == {2}
+
+
 async def test_a_cancelled_task_costs_the_others_in_its_call_nothing(app, note, ran):
     tasks = [asyncio.create_task(note.aenqueue(n)) for n in range(10)]
     for _ in range(3):

@@ -5,13 +5,11 @@ names the nodes that it feeds. Other nodes only pass news on: from many jobs to 
 can name. So the nodes and the work grow with the plan, and not with the pairs of jobs in it.
 """
 
-import copy
 import itertools
 import operator
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field, replace
-from typing import cast
+from dataclasses import dataclass, field
 
 from towline.errors import InvalidPlan
 from towline.model import wire
@@ -42,9 +40,9 @@ class Source:
 
 def check(plan: Plan) -> None:
     """Raises InvalidPlan as an enqueue would."""
-    if isinstance(plan, Group) and plan.has_needs:
-        Graph(plan)
     refuse_needs(plan)
+    if isinstance(plan, Group) and plan.has_needs:
+        Graph(Tree(plan))
 
 
 def refuse_needs(plan: Plan) -> None:
@@ -56,11 +54,9 @@ def refuse_needs(plan: Plan) -> None:
 
 
 class Graph:
-    def __init__(self, group: Group, scope: str = "", *, is_limited: bool = False) -> None:
+    def __init__(self, tree: Tree, scope: str = "") -> None:
         """`scope` starts every name, to set it apart from those of earlier plans in the same group."""
-        refuse_needs(group)
-        self.tree = Tree(group)
-        self.tree.root.is_limited |= is_limited and group.kind == "batch"
+        self.tree = tree
         self.nodes: list[Node] = []
         self.lists: dict[str, str] = {}  # each names its outputs. A range's is name:first:last:size
         self.sources_of: defaultdict[Member, list[Source]] = defaultdict(list)
@@ -71,8 +67,7 @@ class Graph:
         self._feeds: defaultdict[Member, list[Node]] = defaultdict(list)
         self._watches: dict[Member, Node] = {}
         self._exits: defaultdict[Member, dict[Node, None]] = defaultdict(dict)
-        self._outputs: dict[Member, str] = {}
-        self._inputs: dict[Member, dict[str, object]] = {}
+        self._output_prefix = f"{scope}-"
         self._edges: list[Edge] = []
         for member in self.tree.all:
             if member.plan.needs:
@@ -86,11 +81,18 @@ class Graph:
         self._add_exit(node, members[0], self.tree.root)
         return node
 
-    def wired(self) -> Group:
-        """The plan as it is stored: with headers in place of what its members need. Call it once."""
+    def wire(self) -> None:
+        """Completes each member's wiring. Call it once."""
         for node in self.nodes:
             node.feeds = self._narrowed(node.feeds, 1)
-        return cast(Group, self._wired(self.tree.root))
+        for member, gate in self._gates.items():
+            _set(member, "node", gate.name)
+        for member in self._feeds | self._watches:
+            fed = self._narrowed(self._feeds.get(member, []), _successes(member))
+            _set(member, "feeds", names_of([*fed, self._watches[member]] if member in self._watches else fed))
+        for group, exits in self._exits.items():
+            # These nodes pass on only bad news, so their counts do not matter.
+            _set(group, "exits", names_of(self._narrowed(list(exits), 1)))
 
     def _add_needs(self, member: Member, needs: Needs) -> None:
         if needs.after and member.role in ("catch", "finally"):
@@ -99,10 +101,11 @@ class Graph:
             )
         sources = {name: self._source(output, member) for name, output in needs.inputs.items()}
         if sources:
-            self._inputs[member] = {
+            inputs = {
                 name: self._input(source, needs.inputs[name].is_list, member)
                 for name, source in sources.items()
             }
+            _set(member, "inputs", wire.to_json(inputs))
         for source in dict.fromkeys(
             [*sources.values(), *(self._source(each, member) for each in needs.after)]
         ):
@@ -133,9 +136,9 @@ class Graph:
         return [source.list_name]
 
     def _output(self, member: Member) -> str:
-        name, plan = self._outputs.get(member), member.plan
-        if name is None:
-            name = self._outputs[member] = next(self._names)
+        """Its id has the rest of the name, so that all the members of a map have the same headers."""
+        name, plan = f"{self._output_prefix}{member.position:06x}", member.plan
+        _set(member, "output", self._output_prefix)
         return f"{name}:{plan.first}:{plan.last}:{plan.size}" if isinstance(plan, Range) else name
 
     def _add_edge(self, siblings: Members, dependent: Member) -> None:
@@ -199,39 +202,6 @@ class Graph:
         ]
         return self._narrowed(relays, successes)
 
-    def _wired(self, member: Member) -> Plan:
-        headers: wire.Headers = {}
-        if member in self._gates:
-            headers["node"] = self._gates[member].name
-        if member in self._feeds or member in self._watches:
-            fed = self._narrowed(self._feeds.get(member, []), _successes(member))
-            headers["feeds"] = names_of([*fed, self._watches[member]] if member in self._watches else fed)
-        if member in self._outputs:
-            headers["output"] = self._outputs[member]
-        if member in self._inputs:
-            headers["inputs"] = wire.to_json(self._inputs[member])
-        plan = member.plan
-        if isinstance(plan, Call):
-            return _with_headers(plan, headers) if headers or plan.needs else plan
-        if isinstance(plan, Range):
-            return replace(plan, call=_with_headers(plan.call, headers))
-        group = copy.copy(cast(Group, plan))
-        group.members = tuple(map(self._wired, member.members))
-        group.callbacks = {
-            role: tuple(cast(Call, self._wired(each)) for each in member.callbacks if each.role == role)
-            for role in group.callbacks
-        }
-        group.wiring = {
-            "node": headers.get("node"),
-            "feeds": headers.get("feeds"),
-            "exits": self._exit_of(member),
-        }
-        return group
-
-    def _exit_of(self, group: Member) -> str | None:
-        # These nodes pass on only bad news, so their counts do not matter.
-        return names_of(self._narrowed(list(self._exits[group]), 1)) or None
-
 
 def names_of(nodes: Iterable[Node]) -> str:
     return " ".join([node.name for node in nodes])
@@ -265,7 +235,5 @@ def _waiter(dependent: Member, around: list[Member]) -> tuple[Member, Member]:
         member = member.parent
 
 
-def _with_headers(call: Call, headers: wire.Headers) -> Call:
-    return Call(
-        call.job, call.arguments, call.route, None, call.headers | headers if call.headers else headers
-    )
+def _set(member: Member, header: str, value: str) -> None:
+    member.wiring = {**member.wiring, header: value} if member.wiring else {header: value}

@@ -1,7 +1,9 @@
 """A plan as a tree, in which each member knows its place."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from types import MappingProxyType
 
 from towline.errors import InvalidPlan
 from towline.model.plans import Call, Group, Output, Plan, Range
@@ -12,14 +14,14 @@ MOST_CHILDREN = 1000  # nested groups of one batch that are under way at once
 class Member:
     """A call, a range or a group at one place in a plan. With a `role`, it is a callback."""
 
-    __slots__ = ("callbacks", "is_limited", "members", "parent", "plan", "position", "role")
+    members: Sequence["Member"] = ()
+    callbacks: Sequence["Member"] = ()
+    position = 0  # in the whole plan, where a group comes after all that is in it. Its id starts with that
+    is_limited = False  # a batch whose members may have to wait for room
+    wiring: Mapping[str, str] = MappingProxyType({})  # the headers that stand for its part in a graph
 
     def __init__(self, plan: Plan, parent: "Member | None" = None, role: str | None = None) -> None:
         self.plan, self.parent, self.role = plan, parent, role
-        self.members: Sequence[Member] = ()
-        self.callbacks: Sequence[Member] = ()
-        self.position = 0  # in the whole plan, where a group comes after all that is in it
-        self.is_limited = False  # a batch whose members may have to wait for room
         if isinstance(plan, Group):
             self.members = [Member(each, self) for each in plan.members]
             self.callbacks = [
@@ -68,20 +70,30 @@ class Tree:
     def __init__(self, group: Group) -> None:
         self.root = Member(group)
         self.all = list(self.root.walk())
-        self._places: dict[int, Member | None] = {}  # None for a plan that is there twice
-        for position, member in enumerate(self.all):
-            member.position, origin = position, id(member.plan.origin)
-            self._places[origin] = None if origin in self._places else member
         self.root_entries = group.entries
-        self.names = {
-            self._places.get(id(plan.origin)): entry.name for entry in group.entries for plan in entry.members
-        }
+        for position, member in enumerate(self.all):
+            member.position = position
+
+    @cached_property
+    def names(self) -> dict[Member | None, str | None]:
+        """Of the entries that its manifest names."""
+        entries = self.root_entries
+        return {self._places.get(id(plan.origin)): each.name for each in entries for plan in each.members}
+
+    @cached_property
+    def _places(self) -> dict[int, Member | None]:
+        """By the id of a plan, and None for one that is there twice."""
+        places: dict[int, Member | None] = {}
+        for member in self.all:
+            origin = id(member.plan.origin)
+            places[origin] = None if origin in places else member
+        return places
 
     def find(self, output: Output, dependent: Member) -> Members:
         """The members that the output stands for."""
-        found = []
+        found, places = [], self._places
         for plan in output.members:
-            member = self._places.get(id(plan.origin))
+            member = places.get(id(plan.origin))
             if member is None or member.role:
                 name = output.name or title(plan)
                 raise InvalidPlan(f"{self.label(dependent)} depends on {name}, {self._fault(plan)}")

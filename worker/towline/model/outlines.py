@@ -21,7 +21,7 @@ class StoredEntry(TypedDict):
 
 
 def outline_of(graph: Graph) -> list[StoredEntry]:
-    """It adds nodes, so call it before `wired`."""
+    """It adds nodes, so call it before `wire`."""
     tree = graph.tree
     entries = [(entry.name or "", True, tree.find(entry, tree.root)) for entry in tree.root_entries]
     entries += [(title(members[0].plan), False, members) for members in _unnamed(graph)]

@@ -240,7 +240,6 @@ class Group(Plan):
     max_failures = MAX_FAILURES
     needs: Needs | None = None
     entries: Sequence[Output] = ()  # those that its manifest names
-    wiring: Mapping[str, object] = MappingProxyType({})  # its nodes, once graphs.py has given it any
 
     def __init__(
         self,

@@ -85,7 +85,7 @@ class Headers(AttemptHeaders, total=False):
     failure: str  # for `catch`: the failure, as JSON
     node: str  # the node of its group's graph that it waits for; see graphs.py
     feeds: str  # the nodes that wait for it, with spaces between
-    output: str  # the name under which its group keeps what it returns
+    output: str  # its group keeps what it returns, under this and the position that starts its id
     inputs: str  # parameter -> the name of an output or of a list of them, as JSON
 
 

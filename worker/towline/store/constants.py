@@ -6,7 +6,7 @@ DEFAULT_MAX_PENDING = 1_000_000
 FINISHED_GROUPS = f"groups {7 * 86400_000}"  # their list in the history
 
 # Raise it when a plan is cut into other chunks or gets other ids, so that a half-written group starts over.
-LAYOUT = 3
+LAYOUT = 4
 
 FOR_LUA: dict[str, object] = {
     "ATTEMPT_HEADERS": list(wire.AttemptHeaders.__annotations__),

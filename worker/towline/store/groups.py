@@ -1,25 +1,22 @@
 """Batches and chains."""
 
-import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from towline.errors import AlreadyFinished, NotFound, NotRetryable, RedisError, TowlineError
+from towline.errors import AlreadyFinished, NotFound, NotRetryable, TowlineError
 from towline.model import ids, plans, units
 from towline.model.plans import Group, Plan
 from towline.model.records import Failure, GroupStatus
 from towline.store.checks import Checks
 from towline.store.constants import FINISHED_GROUPS
-from towline.store.layout import ChunkFields, Layout, Target, by_turns
+from towline.store.fills import Fill, Fills
+from towline.store.layout import Layout, Target
 from towline.store.scripts import Nothing, Script
 from towline.store.section import (
-    MAINTAIN,
     Permit,
-    Refusal,
     Section,
-    broken_off,
     pages,
     permit_expired,
     queue_full,
@@ -37,25 +34,6 @@ _NOT_DELETABLE = {
     "unfinished": "has not finished. Cancel it first",
     "owned": "belongs to a resource. Delete that with kubectl",
 }
-
-
-class FillRequest(TypedDict):
-    group: str
-    token: str  # names this fill: the group's own id for its first, and another for each `add`
-    create: bool
-    offset: int
-    next_offset: int | None  # None on the last part
-    listed: Mapping[str, int] | None  # on the first part: how many jobs the whole lists for each queue
-    limit: int | None
-    permit: Permit | None  # for a row of the SQL table
-    chunks: list[ChunkFields]
-
-
-class FillReply(TypedDict):
-    outcome: Literal["whole", "partial", "full", "finished", "missing", "late"]
-    offset: NotRequired[int]  # to go on from
-    full: NotRequired[Refusal]
-    maintenance_due: NotRequired[bool]
 
 
 class OwnerRequest(TypedDict):
@@ -109,7 +87,6 @@ class ReadReply(TypedDict):
     groups: dict[str, StoredGroup]
 
 
-FILL = Script[FillRequest, FillReply]("group.fill")
 CREATE = Script[OwnerRequest, Nothing]("group.create")
 TRANSFER = Script[OwnerRequest, Nothing]("group.transfer")
 CANCEL = Script[SteerRequest, SteerReply]("group.cancel")
@@ -122,12 +99,12 @@ class Groups(Section):
     async def submit(self, group: Group, limit: int | None = None, group_id: str | None = None) -> str:
         """Writes and starts a new group, and returns its id. A repeat with the same id resumes it."""
         group_id = group_id or ids.new_id()
-        await self._write(group_id, group_id, Layout.of(group, group_id), limit, create=True)
+        await self._write(Fill(group_id, group_id, Layout.of(group, group_id), limit, create=True))
         return group_id
 
     async def move(self, group_id: str, group: Group, permit: Permit) -> None:
         """Starts the group of a SQL row once. A repeat resumes it. Raises QueueFull or PermitExpired."""
-        await self._write(group_id, group_id, Layout.of(group, group_id), None, create=True, permit=permit)
+        await self._write(Fill(group_id, group_id, Layout.of(group, group_id), create=True, permit=permit))
 
     async def create(self, group_id: str, owner: str, retry_generation: int = 0) -> None:
         """Creates an empty group for a resource, unless it exists. It is kept until `discard`."""
@@ -141,7 +118,7 @@ class Groups(Section):
 
     async def fill(self, group_id: str, group: Group) -> None:
         """Writes and starts a resource's group. A repeat resumes where the last stopped, or does nothing."""
-        await self._write(group_id, group_id, Layout.of(group, group_id), None)
+        await self._write(Fill(group_id, group_id, Layout.of(group, group_id)))
 
     async def add(self, group_id: str, members: Sequence[Plan], limit: int | None = None) -> None:
         status = await self.status(group_id)
@@ -149,9 +126,8 @@ class Groups(Section):
         token = ids.new_id()
         layout = Layout(token, units.instant("tick", status.scheduled_at) if status.scheduled_at else None)
         target = Target(group_id, status.queue, status.depth, status.priority)
-        members = layout.wire_members(members, as_steps=status.kind == "chain")
-        layout.add_members(by_turns(members) if status.kind == "batch" else members, target)
-        await self._write(group_id, token, layout, limit)
+        layout.add_members(layout.join(members, as_steps=status.kind == "chain"), target)
+        await self._write(Fill(group_id, token, layout, limit))
 
     async def cancel(self, group_id: str) -> None:
         """A group that is still being filled is cancelled once it is whole, before any job starts."""
@@ -223,62 +199,17 @@ class Groups(Section):
         await self._maintain(reply.get("maintenance_due", False))
         return reply
 
-    async def _maintain(self, is_due: bool) -> None:
-        while is_due:
-            is_due = (await MAINTAIN.call(self._transport, {}))["maintenance_due"]
-
-    async def _write(
-        self,
-        group_id: str,
-        token: str,
-        layout: Layout,
-        limit: int | None,
-        *,
-        create: bool = False,
-        permit: Permit | None = None,
-    ) -> None:
-        will_resume = permit or (token == group_id and not create)  # a SQL row's, or a resource's
-        offset = 0
-        while True:
-            part = layout.part_at(offset)
-            end = offset + len(part)
-            request: FillRequest = {
-                "group": group_id,
-                "token": token,
-                "create": create and offset == 0,
-                "offset": offset,
-                "next_offset": end if end < len(layout.chunks) else None,
-                "listed": layout.listed if offset == 0 else None,
-                "limit": limit,
-                "permit": permit,
-                "chunks": [chunk.fields for chunk in part],
-            }
-            try:
-                reply = await FILL.call(
-                    self._transport, request, b"\n".join(line for chunk in part for line in chunk.lines)
-                )
-            except RedisError as error:
-                if offset == 0 or will_resume:
-                    raise
-                state = f"{group_id} is partly written, and fails as Abandoned unless its last part arrived."
-                raise broken_off(state, error) from None
-            match reply["outcome"]:
-                case "whole":
-                    with contextlib.suppress(RedisError):  # it is enqueued, and workers would do this later
-                        await self._maintain(reply.get("maintenance_due", False))
-                    return
-                case "partial":
-                    offset = reply["offset"]
-                case "full":
-                    raise queue_full(reply["full"])
-                case "finished":
-                    raise AlreadyFinished(
-                        f"{group_id} has ended, so it takes no more jobs. Enqueue a new batch."
-                    )
-                case "late":
-                    raise permit_expired()
-                case _:
-                    raise _not_found(group_id)
+    async def _write(self, fill: Fill) -> None:
+        result, group_id = await Fills(self._transport).write(fill), fill.group
+        match result["outcome"]:
+            case "full":
+                raise queue_full(result["full"])
+            case "finished":
+                raise AlreadyFinished(f"{group_id} has ended, so it takes no more jobs. Enqueue a new batch.")
+            case "late":
+                raise permit_expired()
+            case "missing":
+                raise _not_found(group_id)
 
 
 def _not_found(group_id: str) -> NotFound:

@@ -62,7 +62,8 @@ class NewJob(NamedTuple):
 
 class Intake(Section):
     async def enqueue_one(self, call: Call, limit: int | None = None) -> Accepted:
-        combiner, send = await self._transport.pool.combiner(), functools.partial(self._enqueue_each, limit)
+        combiner = await self._transport.pool.combiner(ENQUEUE.name)
+        send = functools.partial(self._enqueue_each, limit)
         return await combiner.submit(
             _new_job(call, ids.new_id(), call.route.queue_within(None)), send, self._transport.timeout
         )

@@ -6,12 +6,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Required, Self
+from typing import Any, Literal, NamedTuple, Required, Self, cast
 
 from typing_extensions import TypedDict
 
 from towline.model import graphs, ids, plans, units, wire
 from towline.model.claims import Amendment, Lineage
+from towline.model.members import Member, Tree
 from towline.model.outlines import outline_of
 from towline.model.parts import MOST_BYTES, MOST_ITEMS, parts
 from towline.model.plans import Batch, Call, Chain, Group, Plan, Range
@@ -36,26 +37,29 @@ class ChunkFields(TypedDict, total=False):
 
 
 def entry_for(
-    call: Call,
-    job_id: str,
-    group: str,
-    queue: str,
-    scheduled_at: int | None = None,
-    apart: bool = False,
-    group_priority: int | None = None,
+    call: Call, job_id: str, group: str, queue: str, scheduled_at: int | None = None, apart: bool = False
 ) -> bytes:
     """With `apart`, the arguments are left out, for a key of their own."""
     if call.needs:
         graphs.refuse_needs(call)
+    headers = _headers_for(call, bool(group), scheduled_at)
+    if apart:
+        headers["payload"] = len(call.arguments)
+    return wire.entry(job_id, group, queue, headers, call.job, b"" if apart else call.arguments)
+
+
+def _headers_for(
+    call: Call, in_group: bool, scheduled_at: int | None, group_priority: int | None = None
+) -> wire.Headers:
     route = call.route
     headers: wire.Headers = call.headers.copy() if call.headers else {}
     if scheduled_at is not None:
         headers["scheduled_at"] = scheduled_at
     if priority := route.priority_within(group_priority):
         headers["priority"] = priority
-    if group and "debounce" in headers:
+    if in_group and "debounce" in headers:
         del headers["debounce"]  # its group counts on each member running
-    if call.unique and not group:
+    if call.unique and not in_group:
         headers["unique"] = call.unique.name
         if call.unique.ttl:
             headers["unique_ttl"] = units.milliseconds(call.unique.ttl)
@@ -63,9 +67,7 @@ def entry_for(
         headers["delay"] = units.milliseconds(route.delay)
     elif route.at:
         headers["at"] = units.instant("at", route.at)
-    if apart:
-        headers["payload"] = len(call.arguments)
-    return wire.entry(job_id, group, queue, headers, call.job, b"" if apart else call.arguments)
+    return headers
 
 
 class Target(NamedTuple):
@@ -89,6 +91,14 @@ class Chunk:
     lines: list[bytes] = field(default_factory=list)
 
 
+class Part(NamedTuple):
+    chunks: list[Chunk]
+    offset: int
+    next_offset: int | None  # None for the last
+    weight: int
+    size: int
+
+
 class Layout:
     """A plan as chunks. The same plan and token always give the same chunks and ids, so a fill can resume."""
 
@@ -97,39 +107,76 @@ class Layout:
         self.listed: Counter[str] = Counter()  # listed jobs for each queue
         self._token = token
         self._scheduled_at = scheduled_at
-        self._ids = 0
         self._fair_keys: set[str | None] = set()
 
     @classmethod
     def of(cls, group: Group, group_id: str, scheduled_at: int | None = None) -> Self:
         layout = cls(group_id, scheduled_at)
         graphs.refuse_needs(group)
-        if group.has_needs or group.entries:
-            with _without_collections():
-                layout._add_with_graph(group, group_id)
-        else:
-            layout.add_group(group, group_id)
+        with _without_collections():
+            layout._add_plan(Tree(group), group_id, has_graph=group.has_needs or bool(group.entries))
         if len(layout._fair_keys) == 1 and (fair_key := layout._fair_keys.pop()):
             layout.chunks[0].fields["define"]["fair_key"] = fair_key
         return layout
 
     @property
     def fits_one_call(self) -> bool:
-        return len(self.part_at(0)) == len(self.chunks)
+        return self.part_at(0).next_offset is None
 
-    def wire_members(self, members: Sequence[Plan], *, as_steps: bool) -> Sequence[Plan]:
+    def join(self, members: Sequence[Plan], *, as_steps: bool) -> Sequence[Member]:
         """For members that join a group. They may depend on each other, and on nothing else in it."""
-        if not any(map(plans.has_needs, members)):
-            return members
-        group = Chain(*members) if as_steps else Batch(members)
-        graph = graphs.Graph(group, self._token[-16:], is_limited=True)
-        members = graph.wired().members
-        self._add_graph(graph, position=0)
-        return members
+        group = Chain(*members) if as_steps and members else Batch(members)
+        tree = Tree(group)
+        tree.root.is_limited = not as_steps  # as the batch that they join may be
+        if group.has_needs:
+            graph = graphs.Graph(tree, self._token[-16:])
+            graph.wire()
+            self._add_graph(graph, position=0)
+        return _in_order(tree.root)
 
-    def add_group(self, group: Group, group_id: str, parent: Target | None = None) -> int:
-        """Returns how many jobs it holds, as `add_members` does."""
-        outer = parent or Target("", None, 0)
+    def add_members(self, members: Iterable[Member], target: Target) -> int:
+        """Returns how many jobs they stand for."""
+        jobs, like, lane, middle, lines = 0, None, Lane("", 0), b"", list[bytes]()
+        for member in members:
+            call = member.plan
+            if not isinstance(call, Call):
+                jobs += self._add_calls(target, lane, lines) + self._add_compound(member, target)
+                lines = []
+                continue
+            # A call mostly differs from the one before it only in its arguments.
+            if (own := (call.job, call.route, call.headers, member.wiring)) != like:
+                like, middle = own, self._middle(call, member, target)
+                self._fair_keys.add(_fair_key(call))
+                if (own_lane := _lane_of(call, member, target)) != lane:
+                    jobs += self._add_calls(target, lane, lines)
+                    lane, lines = own_lane, []
+            lines.append(b"\t%b%b%b" % (self._id_of(member).encode(), middle, call.arguments))
+        return jobs + self._add_calls(target, lane, lines)
+
+    def part_at(self, offset: int) -> Part:
+        """The chunks from `offset` that fit one call, and at least one."""
+        weight = size = 0
+        for end in range(offset, len(self.chunks)):
+            lines = self.chunks[end].lines
+            heavier, larger = weight + CHUNK_WEIGHT + len(lines), size + sum(map(len, lines))
+            if end > offset and (heavier > MOST_ITEMS or larger > MOST_BYTES):
+                return Part(self.chunks[offset:end], offset, end, weight, size)
+            weight, size = heavier, larger
+        return Part(self.chunks[offset:], offset, None, weight, size)
+
+    def _add_plan(self, tree: Tree, group_id: str, *, has_graph: bool) -> None:
+        if not has_graph:
+            self._add_group(tree.root, group_id)
+            return
+        graph = graphs.Graph(tree)
+        outline = {str(number): wire.to_json(each) for number, each in enumerate(outline_of(graph))}
+        graph.wire()
+        self._add_group(tree.root, group_id)
+        self._add_graph(graph, position=1)
+        self._add_fields("outline", outline, len(self.chunks))
+
+    def _add_group(self, member: Member, group_id: str, parent: Target | None = None) -> int:
+        group, outer = cast(Group, member.plan), parent or Target("", None, 0)
         priority = outer.priority if group.priority is None else group.priority
         target = Target(group_id, group.queue or outer.queue, outer.depth + 1, priority)
         definition = {
@@ -145,55 +192,13 @@ class Layout:
             "max_failures": group.max_failures,
             "scheduled_at": self._scheduled_at,
             "deadline": group.deadline and units.milliseconds(group.deadline),
-            **group.wiring,
+            **member.wiring,
         }
         self.chunks.append(Chunk({"items": 0, "define": given(definition)}))
-        for role, calls in group.callbacks.items():
-            for call in calls:
-                line = self._entry(call, self._new_id(), target)
-                self.chunks.append(Chunk({"items": 1, "group": group_id, "role": role}, [line]))
-        return self.add_members(
-            group.members if isinstance(group, Chain) else by_turns(group.members), target
-        )
-
-    def add_members(self, members: Iterable[Plan], target: Target) -> int:
-        jobs, route, lane, lines = 0, None, Lane("", 0), list[bytes]()
-        for member in members:
-            if not isinstance(member, Call):
-                jobs += self._add_calls(target, lane, lines) + self._add_compound(member, target)
-                lines = []
-                continue
-            headers = member.headers or ()
-            if member.route is not route or ("node" in headers) != lane.blocked:
-                route = member.route
-                if (own := _lane_of(member, target)) != lane:
-                    jobs += self._add_calls(target, lane, lines)
-                    lane, lines = own, []
-            self._fair_keys.add(member.headers.get("fair_key") if member.headers else None)
-            lines.append(
-                entry_for(
-                    member, self._new_id(), target.id, lane.queue, self._scheduled_at, False, target.priority
-                )
-            )
-        return jobs + self._add_calls(target, lane, lines)
-
-    def part_at(self, offset: int) -> list[Chunk]:
-        """The chunks from `offset` that fit one call, and at least one."""
-        end, weight, size = offset, 0, 0
-        while end < len(self.chunks):
-            weight += CHUNK_WEIGHT + len(self.chunks[end].lines)
-            size += sum(map(len, self.chunks[end].lines))
-            if end > offset and (weight > MOST_ITEMS or size > MOST_BYTES):
-                break
-            end += 1
-        return self.chunks[offset:end]
-
-    def _add_with_graph(self, group: Group, group_id: str) -> None:
-        graph = graphs.Graph(group)
-        outline = {str(number): wire.to_json(each) for number, each in enumerate(outline_of(graph))}
-        self.add_group(graph.wired(), group_id)
-        self._add_graph(graph, position=1)
-        self._add_fields("outline", outline, len(self.chunks))
+        for callback in member.callbacks:
+            line = self._entry(cast(Call, callback.plan), callback, target)
+            self.chunks.append(Chunk({"items": 1, "group": group_id, "role": callback.role or ""}, [line]))
+        return self.add_members(_in_order(member), target)
 
     def _add_calls(self, target: Target, lane: Lane, lines: list[bytes]) -> int:
         for part in parts(lines, len):
@@ -226,33 +231,37 @@ class Layout:
             Chunk({"items": len(part), "hash": name}, part) for part in parts(lines, len)
         ]
 
-    def _add_compound(self, member: Plan, target: Target) -> int:
-        member_id = self._new_id()
-        if isinstance(member, Range):
-            self._fair_keys.add(_fair_key(member))
+    def _add_compound(self, member: Member, target: Target) -> int:
+        plan = member.plan
+        if isinstance(plan, Range):
+            self._fair_keys.add(_fair_key(plan))
             # Lua ends the arguments with each member's own first and last.
-            opened = self._entry(member.call, member_id, target)[:-1]
+            opened = self._entry(plan.call, member, target)[:-1]
             separator = b"" if opened.endswith(b"\t{") else b","
-            line = f"#{member.first} {member.last} {member.size}".encode() + opened + separator
-            self._add_to_lane(target, _lane_of(member.call, target), [line], member.length)
-            return member.length
-        assert isinstance(member, Group)
-        jobs = self.add_group(member, member_id, target)
-        self.chunks.append(Chunk({"items": 1, "group": target.id, "jobs": jobs}, [f">{member_id}".encode()]))
+            line = f"#{plan.first} {plan.last} {plan.size}".encode() + opened + separator
+            self._add_to_lane(target, _lane_of(plan.call, member, target), [line], plan.length)
+            return plan.length
+        group_id = self._id_of(member)
+        jobs = self._add_group(member, group_id, target)
+        self.chunks.append(Chunk({"items": 1, "group": target.id, "jobs": jobs}, [f">{group_id}".encode()]))
         return jobs
 
-    def _entry(self, call: Call, job_id: str, target: Target) -> bytes:
-        queue = call.route.queue_within(target.queue)
-        return entry_for(call, job_id, target.id, queue, self._scheduled_at, False, target.priority)
+    def _entry(self, call: Call, member: Member, target: Target) -> bytes:
+        return b"\t" + self._id_of(member).encode() + self._middle(call, member, target) + call.arguments
 
-    def _new_id(self) -> str:
-        self._ids += 1
-        return ids.member_id(self._token, self._ids)
+    def _middle(self, call: Call, member: Member, target: Target) -> bytes:
+        """What an entry has between its id and its arguments."""
+        headers = _headers_for(call, True, self._scheduled_at, target.priority)
+        headers.update(cast(wire.Headers, member.wiring))
+        return wire.entry("", target.id, call.route.queue_within(target.queue), headers, call.job, b"")[1:]
+
+    def _id_of(self, member: Member) -> str:
+        return ids.member_id(self._token, member.position)
 
 
 @contextmanager
 def _without_collections() -> Iterator[None]:
-    """A graph has many short-lived objects, which would set off collections of the whole process's heap."""
+    """A large plan has many short-lived objects, which would set off collections of the whole heap."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -262,12 +271,13 @@ def _without_collections() -> Iterator[None]:
             gc.enable()
 
 
-def by_turns(members: Sequence[Plan]) -> Sequence[Plan]:
+def _in_order(group: Member) -> Sequence[Member]:
     """A lane is first in, first out, so the fairness keys of a batch's members take their turns here."""
-    if not any(isinstance(member, Call) and _fair_key(member) for member in members):
-        return members
+    keyed = (each for each in group.members if type(each.plan) is Call and each.plan.headers)
+    if group.is_chain or not any(_fair_key(member.plan) for member in keyed):
+        return group.members
     by_key: defaultdict[str | None, itertools.count[int]] = defaultdict(itertools.count)
-    return sorted(members, key=lambda member: next(by_key[_fair_key(member)]))
+    return sorted(group.members, key=lambda member: next(by_key[_fair_key(member.plan)]))
 
 
 def _fair_key(member: Plan) -> str | None:
@@ -275,8 +285,8 @@ def _fair_key(member: Plan) -> str | None:
     return call.headers.get("fair_key") if isinstance(call, Call) and call.headers else None
 
 
-def _lane_of(call: Call, target: Target) -> Lane:
-    route, is_blocked = call.route, "node" in (call.headers or ())
+def _lane_of(call: Call, member: Member, target: Target) -> Lane:
+    route, is_blocked = call.route, "node" in member.wiring
     return Lane(route.queue_within(target.queue), route.priority_within(target.priority), is_blocked)
 
 
@@ -288,12 +298,11 @@ def amendment(
     plans.check_depth([*before, *after], lineage.chain_depth)
     target = Target(lineage.chain, lineage.chain_queue, lineage.chain_depth, lineage.chain_priority)
     layout = Layout(ids.new_id(), scheduled_at)
-    steps = layout.wire_members([*before, *after], as_steps=True)
-    before, after = steps[: len(before)], steps[len(before) :]
-    for step in reversed(before):
+    steps = layout.join([*before, *after], as_steps=True)
+    for step in reversed(steps[: len(before)]):
         layout.add_members([step], target)
         layout.chunks[-1].fields["front"] = True
-    layout.add_members(after, target)
+    layout.add_members(steps[len(before) :], target)
     if not layout.fits_one_call:
         raise ValueError(
             "One job may add about 300 steps or 4 MiB to its chain, counting the members of nested batches. "

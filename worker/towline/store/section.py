@@ -70,6 +70,10 @@ class Section:
             if cursor == "0" or len(found) >= enough:
                 return found
 
+    async def _maintain(self, is_due: bool) -> None:
+        while is_due:
+            is_due = (await MAINTAIN.call(self._transport, {}))["maintenance_due"]
+
     async def _payloads(self, job_ids: Sequence[bytes]) -> list[bytes]:
         """Empty for one that is gone."""
         start = self._key("payload", "").encode()

@@ -5,6 +5,7 @@ import os
 import time
 import weakref
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable
 
 from towline.store.connection.address import Address
@@ -31,7 +32,7 @@ class Pool(ABC):
     def release(self, link: Link) -> None: ...
 
     @abstractmethod
-    async def combiner(self) -> Combiner:
+    async def combiner(self, script: str) -> Combiner:
         """The one that the calling thread or task shares with its like."""
 
     @abstractmethod
@@ -51,12 +52,12 @@ class BlockingPool(Pool):
 
     def _start_afresh(self) -> None:
         self._idle: list[Link] = []
-        self._combiner, self._pid = ThreadCombiner(), os.getpid()
+        self._combiners, self._pid = defaultdict[str, Combiner](ThreadCombiner), os.getpid()
 
-    async def combiner(self) -> Combiner:
+    async def combiner(self, script: str) -> Combiner:
         if self._pid != os.getpid():
             self._start_afresh()
-        return self._combiner
+        return self._combiners[script]
 
     async def acquire(self) -> Link:
         if self._pid != os.getpid():
@@ -84,7 +85,7 @@ class _LoopLinks:
     def __init__(self) -> None:
         self.idle: list[AsyncioLink] = []
         self.permits = asyncio.Semaphore(MAX_LINKS_PER_LOOP)
-        self.combiner = TaskCombiner()
+        self.combiners = defaultdict[str, Combiner](TaskCombiner)
         self.until_shutdown = _close_at_shutdown(self.idle)
         weakref.finalize(self, _abandon, self.idle).atexit = False
         self._hold()
@@ -118,8 +119,8 @@ class AsyncioPool(Pool):
         super().__init__(address)
         self._loops = weakref.WeakValueDictionary[int, _LoopLinks]()
 
-    async def combiner(self) -> Combiner:
-        return (await self._open_here()).combiner
+    async def combiner(self, script: str) -> Combiner:
+        return (await self._open_here()).combiners[script]
 
     async def acquire(self) -> Link:
         links = await self._open_here()

@@ -16,11 +16,6 @@ end
 
 -- Returns nil for garbled headers. One that this release does not know is kept, whatever it holds.
 local function decode(text)
-  local only, plain = string.match(text, '^{"([%l_]+)":"([^"\\%c]*)"}$')
-  if only and (types[only] or type_of(only)) == "string" then -- this is common, and needs no JSON parser
-    decoded[text] = { [only] = plain }
-    return decoded[text]
-  end
   if string.sub(text, 1, 2) ~= '{"' then return nil end
   local ok, headers = pcall(cjson.decode, text)
   if not ok then return nil end

@@ -1,6 +1,6 @@
 #!lua
--- Writes one part of a plan into a group. A new group starts with its last part, so none of it runs unless
--- all of it is there. A running group cannot finish between two parts. The blob holds the chunks' lines.
+-- Writes one part of a plan into a group, for each of several groups. A new group starts with its last part, so none
+-- of it runs unless all of it is there. A running group cannot finish between two parts. The blob holds the chunks' lines.
 local call = require("core.call")
 local script = require("core.script")
 local tasks = require("core.tasks")
@@ -13,12 +13,14 @@ local refusals = require("queue.refusals")
 
 local ABANDONED_AFTER = 60000
 
+local lines, no_memory = call.split("\n"), nil
+
 -- Whether someone goes on with a fill that breaks off: a SQL row's, or a resource's.
 local function is_resumed(group, request) return request.permit or group.owner and group.state == "filling" end
 
 local function write(group, request)
   for queue, count in pairs(request.listed or {}) do lanes.reserve(groups.root(group), queue, count) end
-  chunks.write(group, request.chunks, call.split("\n"))
+  chunks.write(group, request.chunks, { unpack(lines, request.first_line, request.last_line) })
   group.fills[request.token] = request.next_offset
 
   local subject = group.id .. " " .. request.token
@@ -64,7 +66,7 @@ local function fill(request)
     local offset = group.fills[request.token] or 0
     if offset ~= request.offset then return { outcome = "partial", offset = offset } end
   end
-  local no_memory = not call.has_room and require("memory.pressure").refusal()
+  if no_memory == nil then no_memory = not call.has_room and require("memory.pressure").refusal() or false end
   if no_memory then
     if group and group.fills[request.token] and not is_resumed(group, request) then
       tasks.schedule("abandon", group.id .. " " .. request.token)
@@ -79,8 +81,9 @@ local function fill(request)
 end
 
 return script.once(function(request)
-  local reply = fill(request)
+  local results = {}
+  for index, part in ipairs(request.parts) do results[index] = fill(part) end
   progress.advance()
-  reply.maintenance_due = progress.is_behind or nil
-  return reply
+  results[#results].maintenance_due = progress.is_behind or nil
+  return no_memory or { results = results }
 end)

@@ -70,7 +70,7 @@ local function callback_ended(group, kind, failure)
   end
 end
 
--- `kind` is succeeded, failed or skipped.
+-- `kind` is succeeded, failed or skipped. With `job.ids`, it stands for several members that have succeeded alike.
 function members.ended(job, kind, failure)
   local group = groups.get(job.group)
   if not group then return end
@@ -78,14 +78,14 @@ function members.ended(job, kind, failure)
   if job.headers.role then return callback_ended(group, kind, failure) end
   if job.headers.feeds then require("group.nodes").tell(group, kind, job.headers.feeds) end
   if kind == "succeeded" then
-    local output = job.headers.output and call.outputs and call.outputs[job.id]
-    if output then require("group.outputs").keep(group, job, output) end
+    if job.headers.output and call.outputs then require("group.outputs").keep(group, job) end
   else
     redis.call("RPUSH", keys.redo(group.id), job.entry)
     if group.expands then groups.resize(groups.root(group), (groups.root(group).bytes or 0) + #job.entry) end
   end
-  group.out = group.out - 1
-  groups.count(group, kind, 1)
+  local count = job.ids and #job.ids or 1
+  group.out = group.out - count
+  groups.count(group, kind, count)
   if kind == "failed" then spread_failure(group, failure) end
   -- Nothing says any more what depends on a garbled member, and that would wait for ever.
   if job.headers.cause == "Garbled" and groups.root(group).has_graph then members.halt(groups.root(group), "JobFailed") end

@@ -34,9 +34,9 @@ function queues.count(name, counter, change)
 end
 
 -- For a job that takes more memory than it did while it was ready. memory/brake.lua reads the counts.
-function queues.note_growth(name)
+function queues.note_growth(name, count)
   call.grown = call.grown or {}
-  call.grown[name] = (call.grown[name] or 0) + 1
+  call.grown[name] = (call.grown[name] or 0) + (count or 1)
 end
 
 -- A Queue suspends it, and a person pauses it. Neither undoes the other. A purge stops it for a moment.

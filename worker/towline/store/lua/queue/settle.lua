@@ -9,7 +9,7 @@ local settle = {}
 
 local FINAL = { succeeded = true, failed = true, skipped = true }
 local SUCCEEDED = { kind = "succeeded" }
-local MINDED = { '"limits"', '"unique"', '"payload"', '"keep"', '"schedule"', '"locks"' } -- the last is of format 1
+local MINDED = { '"feeds"', '"role"', '"limits"', '"unique"', '"payload"', '"keep"', '"schedule"', '"locks"' } -- the last is of format 1
 
 local minded = {}
 
@@ -73,7 +73,7 @@ function settle.job(job, outcome)
   send_back(job, outcome)
 end
 
--- Whether a job with these headers, as text, needs more than forgetting once it has succeeded.
+-- Whether a job with these headers, as text, needs more than counting once it has succeeded.
 function settle.minds(headers)
   if minded[headers] == nil then
     minded[headers] = false
@@ -83,9 +83,9 @@ function settle.minds(headers)
 end
 
 -- Settles a claim. After an error the job is kept as failed, so that it is not lost and stops no other.
-function settle.claim(job, outcome_of, index)
+function settle.claim(job, outcome_of)
   job.is_claimed = true
-  if errors.guard(function() settle.job(job, outcome_of and outcome_of(index, job) or SUCCEEDED) end) then return end
+  if errors.guard(function() settle.job(job, outcome_of and outcome_of(job.index, job) or SUCCEEDED) end) then return end
   errors.guard(function()
     local failures = require("queue.failures")
     local message = "A script failed while it settled this job. Run `towline check --repair`."

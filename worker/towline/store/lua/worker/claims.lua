@@ -23,18 +23,23 @@ function claims.settle(worker, ids, outcome_of)
   local key, settled = keys.claims(worker), {}
   for first = 1, #ids, 1000 do
     local last = math.min(first + 999, #ids)
-    local texts = redis.call("HMGET", key, unpack(ids, first, last))
+    local texts, to_settle, like, like_headers = redis.call("HMGET", key, unpack(ids, first, last)), {}, nil, nil
     for offset = 1, #texts do
       local since, id, group, queue, headers, body_at = entry.split(texts[offset] or "")
       if id and not settled[id] then
         settled[id], changes[queue] = true, (changes[queue] or 0) - 1
-        -- A plain job that has succeeded leaves nothing else to do.
-        if outcome_of or group ~= "" or call.reports or headers ~= "" and require("queue.settle").minds(headers) then
+        -- A plain job that has succeeded leaves nothing else to do, and a plain member only needs counting.
+        local is_plain = not (outcome_of or call.reports or headers ~= "" and require("queue.settle").minds(headers))
+        if is_plain and like and like.group == group and like.queue == queue and like_headers == headers then
+          like.ids[#like.ids + 1] = id
+        elseif not is_plain or group ~= "" then
           local job = require("core.jobs").from_parts(texts[offset], since, id, group, queue, headers, body_at)
-          require("queue.settle").claim(job, outcome_of, first + offset - 1)
+          to_settle[#to_settle + 1], job.index = job, first + offset - 1
+          if is_plain then like, like_headers, job.ids = job, headers, { id } end
         end
       end
     end
+    for _, job in ipairs(to_settle) do require("queue.settle").claim(job, outcome_of) end
     redis.call("HDEL", key, unpack(ids, first, last))
   end
 end

@@ -30,7 +30,7 @@ function fetched.add(text, queue, in_group, may_be_ticket, job)
   end
   if may_be_ticket and not id then return false end
   if headers and harmless[headers] == nil and entry.only_keeps(headers) then harmless[headers] = true end
-  if not (harmless[headers] or headers and entry.only_outputs(headers)) or own_queue ~= queue or group ~= (in_group or "") or #id > constants.LONGEST_ID then
+  if not harmless[headers] or own_queue ~= queue or group ~= (in_group or "") or #id > constants.LONGEST_ID then
     local before = text
     text, id, group, is_early = require("worker.screening").screen(fetched, job or text, queue, in_group)
     if not text then return true end
