@@ -51,6 +51,10 @@ def towline_mixed() -> Contestant:
     return _towline("towline_mixed")
 
 
+def bare_mixed() -> Contestant:
+    return Contestant([sys.executable, "bare_mixed.py"], [sys.executable, "bare_mixed.py", "work"])
+
+
 @cache
 def bullmq(file: str = "bullmq_jobs.js") -> Contestant:
     node = program("node")

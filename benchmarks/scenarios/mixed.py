@@ -23,6 +23,7 @@ PEERS = [
     Entrant("taskiq", contestants.taskiq_mixed, slots=SLOTS),
     Entrant("Celery", contestants.celery_mixed, slots=SLOTS),
 ]
+BARE = Entrant("A bare list, with no guarantee", contestants.bare_mixed, slots=SLOTS)
 
 SCENARIOS = {
     "mixed": Scenario(
@@ -30,7 +31,11 @@ SCENARIOS = {
         measure=measures.mixed,
         jobs=3_000,
         figures=[TOTAL_CPU, PRODUCER_CPU, WORKER_CPU, REDIS_CPU, PICKUP_P50, PICKUP_P99, ROUND_TRIP],
-        targets=[Target(TOTAL_CPU, TOWLINE, PEERS, 0.5), Target(PICKUP_P99, TOWLINE, PEERS, 1)],
+        targets=[
+            Target(TOTAL_CPU, TOWLINE, PEERS, 0.5),
+            Target(PICKUP_P99, TOWLINE, PEERS, 1),
+            Target(TOTAL_CPU, [BARE], PEERS),
+        ],
         valkey_options=SYNCED,
         is_remote=True,
     ),
