@@ -80,7 +80,7 @@ def produce() -> None:
     async def first_result() -> object:
         return json.loads(await redis.ask(("HGET", "results", "0")))
 
-    with asyncio.Runner() as runner:
+    with harness.new_runner() as runner:
         redis = runner.run(connect())
         mixed.produce(
             lambda phase: runner.run(mixed.send_from_tasks(send, phase)), lambda _: runner.run(first_result())

@@ -1,16 +1,14 @@
 """BullMQ for Python: the producer `fill`, and the worker, `work CONCURRENCY`."""
 
-import asyncio
 import sys
 
 import harness
-import uvloop
 from bullmq import Job, Queue, Worker
 from harness import VARIANT
 
 BULK = 1000
 
-runner = asyncio.Runner(loop_factory=uvloop.new_event_loop)
+runner = harness.new_runner()
 
 
 def options(number: int) -> dict[str, object]:

@@ -4,6 +4,7 @@ harness.js does the same on Node. The monotonic clock is the machine's, so proce
 """
 
 import asyncio
+import importlib
 import itertools
 import os
 import statistics
@@ -36,6 +37,11 @@ _pickups: list[float] = []
 
 def main(*commands: Callable[[], object]) -> None:
     {command.__name__: command for command in commands}[sys.argv[1]]()
+
+
+def new_runner() -> asyncio.Runner:
+    """Every producer runs on uvloop, as under uvicorn. A worker that only imports this does not load it."""
+    return asyncio.Runner(loop_factory=lambda: importlib.import_module("uvloop").new_event_loop())
 
 
 def report(name: str, value: float) -> None:

@@ -1,11 +1,9 @@
 """taskiq: no-op jobs for `taskiq worker`. Run as a program, it is their producer."""
 
-import asyncio
 import time
 from typing import Annotated
 
 import harness
-import uvloop
 from payloads import Payload, payload
 from taskiq import (
     Context,
@@ -18,7 +16,7 @@ from taskiq import (
 from taskiq_redis import RedisAsyncResultBackend, RedisStreamBroker
 
 broker = RedisStreamBroker(harness.URL)
-runner = asyncio.Runner(loop_factory=uvloop.new_event_loop)
+runner = harness.new_runner()
 
 
 class DoNothing(TaskiqMiddleware):

@@ -4,7 +4,6 @@ import asyncio
 
 import harness
 import mixed
-import uvloop
 from mixed import ORDER, Receipt
 from payloads import Order
 from redis.asyncio import Redis
@@ -39,7 +38,7 @@ async def send(numbers: range, sent_at: float) -> object:
 
 
 if __name__ == "__main__":
-    with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+    with harness.new_runner() as runner:
         runner.run(broker.startup())
         mixed.produce(
             lambda phase: runner.run(mixed.send_from_tasks(send, phase)),

@@ -1,6 +1,5 @@
 """Towline: no-op jobs for `towline worker`. Run as a program, it is their producer."""
 
-import asyncio
 import random
 import time
 from collections.abc import Iterator
@@ -20,7 +19,7 @@ IS_FAIR = "fair and limited" in VARIANT
 KEYS = 100_000 if "100000 keys" in VARIANT else 1000
 
 app = towline.App()
-runner = asyncio.Runner()
+runner = harness.new_runner()
 
 
 @contextmanager

@@ -35,5 +35,5 @@ async def send(numbers: range, sent_at: float) -> object:
 
 
 if __name__ == "__main__":
-    with asyncio.Runner() as runner:
+    with harness.new_runner() as runner:
         mixed.produce(lambda phase: runner.run(mixed.send_from_tasks(send, phase)), lambda job: job.result())

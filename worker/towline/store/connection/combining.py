@@ -1,6 +1,6 @@
 """Lets concurrent callers share a call to Redis, with no added wait for a lone one.
 
-A caller sends its own item if nobody else is doing so. Otherwise it leaves the item for a flusher, which
+A caller sends its own item if no call is under way. Otherwise it leaves the item for a flusher, which
 sends all that have gathered. The flusher is a thread or a task of its own, so that one caller's timeout or
 cancellation cannot cut off the others' call.
 """
@@ -39,7 +39,7 @@ class Combiner(ABC):
         self._gathered: deque[tuple[Any, float, Waiter]] = deque()
 
     async def submit(self, item: Item, send: Send[Item, Result], timeout: float) -> Result:
-        if self._alone.acquire(blocking=False):
+        if not self._flushing.locked() and self._alone.acquire(blocking=False):
             try:
                 (result,) = await send((item,), time.monotonic())
             finally:
