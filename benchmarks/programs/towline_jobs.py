@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import harness
@@ -74,6 +74,16 @@ def fail_once(value: Payload) -> None:
         raise ConnectionError("The supplier is down.")
 
 
+async def async_fail_once(value: Payload) -> None:
+    fail_once(value)
+
+
+def chosen_noop() -> Callable[[Payload], object]:
+    if "failing once" in VARIANT:
+        return async_fail_once if IS_ASYNC else fail_once
+    return echo if KEEPS else async_noop if IS_ASYNC else sync_noop
+
+
 noop = app.job(
     tries=2,
     keep=3600 if KEEPS else None,
@@ -81,7 +91,7 @@ noop = app.job(
     fair_by=key_of if IS_FAIR else None,
     debounce=towline.Debounce(key_of, wait=60) if "debounced" in VARIANT else None,
     unique="{value}" if "unique" in VARIANT else False,
-)(fail_once if "failing once" in VARIANT else echo if KEEPS else async_noop if IS_ASYNC else sync_noop)
+)(chosen_noop())
 timed = app.job(async_timed if IS_ASYNC else sync_timed)
 callback = app.job(harness.call_back)
 mapped, reduce = app.job(name="mapped")(echo), app.job(add_up)

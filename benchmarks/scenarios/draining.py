@@ -105,7 +105,7 @@ SCENARIOS = {
         targets=[
             Target(
                 DRAIN_RATE,
-                [towline("failing once")],
+                towline_both_ways("failing once"),
                 [bullmq("failing once"), taskiq("failing once", scale=0.1)],
                 2,
             )

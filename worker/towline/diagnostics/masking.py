@@ -21,7 +21,7 @@ _CUT_URL = re.compile(r'(://[^\s/:"]{0,256}:)(?:\\"|[^\s"]){1,1024}$')
 
 def mask(text: str) -> str:
     lower = text.lower()
-    if "://" not in text and not any(word in lower for word in ("pass", "secret", "key", "token")):
+    if not ("://" in text or "pass" in lower or "secret" in lower or "key" in lower or "token" in lower):
         return text  # the patterns cost ten times as much as this
     return _NAMED.sub(r"\1\2\3***", _IN_URL.sub(lambda url: url["port"] or f"{url['user']}***@", text))
 

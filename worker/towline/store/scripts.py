@@ -4,12 +4,12 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Generic, NotRequired, TypeVar
 
+import pydantic_core
 from typing_extensions import TypedDict
 
 from towline.diagnostics import memory
 from towline.diagnostics.logs import logger
 from towline.errors import RedisError, RedisFull
-from towline.model import wire
 from towline.model.records import MemoryStatus
 from towline.store import linker
 from towline.store.connection.links import Command
@@ -51,8 +51,8 @@ class Script(Generic[Request, Reply]):
         asked_at: float | None = None,
     ) -> tuple[Reply, list[Any]]:
         """The reply and its attachments. The commands `before` go in the same round trip."""
-        linked, fields = linker.link(self.name, transport.address.in_memory), given(request)
-        encoded = wire.to_json(fields) if fields else "{}"
+        linked = linker.link(self.name, transport.address.in_memory)
+        encoded = pydantic_core.to_json(given(request))
         raw = await transport.script(linked, encoded, blob, before, extra_seconds, asked_at)
         text, attachments, error = (raw, [], None) if type(raw) is bytes else raw
         if error:

@@ -47,7 +47,7 @@ class Transport:
     async def script(
         self,
         script: Linked,
-        request: str,
+        request: bytes,
         blob: bytes,
         before: Sequence[Command] = (),
         extra_seconds: float = 0,
