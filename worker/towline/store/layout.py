@@ -198,7 +198,9 @@ class Layout:
         for callback in member.callbacks:
             line = self._entry(cast(Call, callback.plan), callback, target)
             self.chunks.append(Chunk({"items": 1, "group": group_id, "role": callback.role or ""}, [line]))
-        return self.add_members(_in_order(member), target)
+        members = _in_order(member)
+        member.members = member.callbacks = ()  # which leaves no cycle for the garbage collector
+        return self.add_members(members, target)
 
     def _add_calls(self, target: Target, lane: Lane, lines: list[bytes]) -> int:
         for part in parts(lines, len):

@@ -13,8 +13,9 @@ local lanes = {}
 function lanes.name(queue, priority) return (priority or 0) == 0 and queue or queue .. "^" .. priority end
 
 local function place_of(name)
-  local queue, priority = string.match(name, "^([^^]*)%^?(.*)$")
-  return queue, tonumber(priority) or 0
+  local mark = string.find(name, "^", 1, true)
+  if not mark then return name, 0 end
+  return string.sub(name, 1, mark - 1), tonumber(string.sub(name, mark + 1)) or 0
 end
 
 -- It starts like an entry, so that the two compare by age.
@@ -24,7 +25,7 @@ end
 
 -- One of format 1 ends with a number of members, which no longer matters.
 function lanes.parse_ticket(item)
-  local id, epoch, number, fair_key = string.match(item, "^%d+\t([%w.]+)\t@\t(%d+)\t(%-?%d+)\t?(%S*)$")
+  local id, epoch, number, fair_key = string.match(item, "^[0-9]+\t([0-9a-zA-Z.]+)\t@\t(%d+)\t(%-?%d+)\t?([^ \t\n]*)$")
   return id and {
     group = groups.get(id), epoch = tonumber(epoch), priority = fair_key ~= "" and tonumber(number) or 0, fair_key = fair_key,
   }
