@@ -1,7 +1,9 @@
 """Reads the manual's code blocks. Run as a program, it writes the tutorial's files into a folder."""
 
+import functools
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -24,14 +26,19 @@ class Block(NamedTuple):
 
 
 class Exchange(NamedTuple):
-    """A command of a `console` block, and what it prints, in which "..." stands for anything."""
+    """A command, and what a `console` block shows that it prints, in which "..." stands for anything."""
 
     command: str
-    output: str
+    output: str | None = None
 
-    def matches(self, printed: str) -> bool:
-        pieces = (re.escape("".join(piece.split())) for piece in self.output.split("..."))
-        return bool(re.fullmatch(".*".join(pieces), "".join(printed.split())))
+    def is_shown_by(self, printed: str) -> bool:
+        """An id may differ, and so may a table's rows."""
+        if self.output is None:
+            return True
+        shown = re.sub(r"^([A-Z]+(?: +[A-Z]+){2,})\n(?:.+\n)*", r"\1 ...\n", self.output, flags=re.M)
+        words = (".*".join(map(re.escape, word.split("..."))) for word in shown.split())
+        pattern = r"\s*".join(r"\S*\d\S*" if re.search(r"[0-9a-f]{10}", word) else word for word in words)
+        return bool(re.fullmatch(pattern, printed.strip(), re.S))
 
 
 def blocks_of(text: str) -> list[Block]:
@@ -40,9 +47,28 @@ def blocks_of(text: str) -> list[Block]:
 
 def exchanges_of(text: str) -> Iterator[Exchange]:
     for block in blocks_of(text):
-        if block.language == "console":
+        if block.language == "sh":
+            yield from map(Exchange, re.findall(r"^(?:.*\\\n)*.+", block.text, re.M))
+        elif block.language == "console":
             for found in re.findall(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", block.text, re.M):
                 yield Exchange(*found)
+
+
+def anchor_of(heading: str) -> str:
+    return re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-")
+
+
+@functools.cache
+def sections() -> dict[str, str]:
+    """The text under each heading, by its link from the root, as in "README.md#try-it"."""
+    found = defaultdict[str, str](str)
+    for page in PAGES:
+        link = ""
+        for piece in re.findall(r"^```.*?^```\n|[^\n]*\n", page.read_text(), re.S | re.M):
+            if heading := re.match(r"#+ (.*)", piece):
+                link = f"{page.relative_to(ROOT)}#{anchor_of(heading[1])}"
+            found[link] += piece
+    return dict(found)
 
 
 def write_tutorial(folder: Path) -> None:

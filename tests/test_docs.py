@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from dev import reference
-from dev.manual import PAGES, blocks_of
+from dev.manual import PAGES, anchor_of, blocks_of
 from dev.tools import ROOT
 from towline.store.keys import PATTERNS
 
@@ -90,7 +90,7 @@ def test_a_manifest_applies(kubectl, text):
 
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text(), re.M)
-    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+    return set(map(anchor_of, headings))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

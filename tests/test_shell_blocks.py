@@ -1,88 +1,174 @@
-"""The manual's commands. The tutorial's are run, and the others are put to each program's own parser."""
+"""Runs the manual's commands that need no cluster. tests/e2e/test_manual.py runs the others."""
 
 import os
-import subprocess
-from contextlib import ExitStack
-from itertools import pairwise
+import re
+import shutil
+from contextlib import suppress
 
 import pytest
+import sqlalchemy as sa
 
-from dev.chart import CHART
-from dev.manual import PAGES, TUTORIAL, blocks_of, exchanges_of, write_tutorial
-from dev.processes import Process, wait_until
+import towline
+from dev.databases import Postgres
+from dev.manual import Exchange, exchanges_of, sections, write_tutorial
+from dev.processes import wait_until
+from dev.reader import NEED_DOCKER, Reader
 from dev.servers import Valkey
-from dev.tools import ROOT, program, script
-from towline.cli import cli, options
+from dev.tools import ROOT
 
-# With no PATH, bash hands every program to this, which notes its arguments.
-NOTING = """command_not_found_handle() { local IFS=$'\\x1f'; printf '%s\\0' "$*" >>"$CALLS"; echo text; }
-cd() { :; }; .() { :; }; set -e
+SHOP = """
+import towline
+
+app = towline.App()
+
+
+@app.job(queue="imports")
+def import_rows(path: str): print("imported", path, flush=True)
+
+
+@app.job
+def mark_complete(path: str): print("marked", path, flush=True)
 """
+FAULTY = """apiVersion: towline.dev/v1alpha1
+kind: Queue
+metadata:
+  name: imports
+spec:
+  num_workers: 3
+---
+apiVersion: towline.dev/v1alpha1
+kind: Batch
+metadata:
+  name: import
+spec:
+  queue: imports
+  jobs:
+    - job: import_row
+  then:
+    - job: mark_complete
+      args: {path: 01234}
+"""
+DATABASE = "postgres://shop:secret@localhost/shop"
 
 
-def test_the_tutorial_works_on_a_laptop(tmp_path):
-    write_tutorial(folder := tmp_path / "shop")
-    with Valkey(tmp_path) as valkey, ExitStack() as background:
-        env = {"TOWLINE_URL": valkey.url, "PATH": f"{script('towline').parent}:{os.defpath}"}
-        for exchange in exchanges_of(TUTORIAL.read_text().partition("## On a cluster")[0]):
-            if exchange.command.endswith("&"):
-                argv = ["bash", "-c", f"exec {exchange.command[:-1]}"]
-                background.enter_context(Process(argv, log=tmp_path / "log", env=env, cwd=folder))
-                continue
-            printed = []
-
-            def prints_it(exchange=exchange, printed=printed):
-                argv = ["bash", "-c", f"exec 2>&1; {exchange.command}"]
-                printed.append(
-                    subprocess.run(argv, env=env, cwd=folder, stdout=subprocess.PIPE, text=True).stdout
-                )
-                return exchange.matches(printed[-1])
-
-            # A reader is slower than the worker, and these only look.
-            only_looks = exchange.command.startswith(("grep", "towline failed list"))
-            assert wait_until(prints_it, exchange.command) if only_looks else prints_it(), printed
+@pytest.fixture
+def url(tmp_path):
+    with Valkey(tmp_path) as server:
+        yield server.url
 
 
-def commands_of(page):
-    text = page.read_text()
-    return [block.text for block in blocks_of(text) if block.language == "sh"] + [
-        each.command for each in exchanges_of(text)
-    ]
+@pytest.fixture(scope="module")
+def postgres():
+    with Postgres() as server:
+        yield server
 
 
-def check_helm(arguments):
-    if arguments[0] in ("install", "upgrade", "template"):
-        values = [f"--set={value}" for flag, value in pairwise(arguments) if flag == "--set"]
-        check("helm", "template", CHART, "--set=image.repository=towline", *values)
-    check("helm", *arguments, "--help")
+@pytest.fixture
+def folder(tmp_path):
+    folder = tmp_path / "work"
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    return folder
 
 
-def check(name, *arguments):
-    result = subprocess.run(
-        [program(name), *arguments], env={"KUBECONFIG": os.devnull}, capture_output=True, text=True
+@pytest.fixture
+def reader(tmp_path, folder):
+    with Reader(tmp_path, folder) as reader:
+        yield reader
+
+
+def until_shown(step):
+    """A reader is slower than a worker."""
+
+    def is_shown():
+        with suppress(AssertionError):
+            return step.run()
+
+    wait_until(is_shown, step.exchange.command)
+
+
+def prints(process, text):
+    return process.wait_until(lambda: text in process.log.read_text(), text)
+
+
+@pytest.mark.slow
+def test_the_tutorial_works_from_an_empty_folder(reader, folder, url):
+    (folder / "towline").symlink_to(ROOT)
+    reader.env = {**os.environ, "PWD": str(folder)}  # pip needs this machine's settings
+    reader.follow("docs/tutorial.md#set-up", {"redis://localhost": url})
+    assert shutil.which("towline", path=reader.env["PATH"]) == str(folder / "shop/.venv/bin/towline")
+    write_tutorial(folder / "shop")
+
+    worker, add_up, refused = reader.steps("docs/tutorial.md#your-first-job")
+    worker.start(), add_up.run(), refused.run(code=1)
+    enqueue, look, mend, retry, search = reader.steps("docs/tutorial.md#when-a-job-fails")
+    enqueue.run(), until_shown(look), mend.run(), retry.run(), until_shown(search)
+    reader.follow("docs/tutorial.md#many-jobs-at-once")
+
+
+def test_manifests_are_checked_and_run(reader, folder):
+    (folder / "shop.py").write_text(SHOP)
+    (folder / "import.yaml").write_text(FAULTY)
+
+    (validate,) = reader.steps("docs/guides/manifests.md#checking")
+    validate.run(code=1)
+    reader.follow("examples/README.md#examples")
+    reader.follow("docs/guides/manifests.md#running-one-here")
+
+
+def test_a_worker_serves_its_queues_and_the_outbox(reader, folder, url, postgres):
+    (folder / "shop").mkdir()
+    (folder / "shop/jobs.py").write_text(SHOP)
+    towline.App(url).enqueue(towline.call("import_rows", {"path": "a.csv"}, queue="imports"))
+
+    (work,) = reader.steps("docs/guides/jobs.md#running-a-worker", {"redis://localhost": url})
+    worker = work.start()
+    assert prints(worker, "imported a.csv")
+    worker.stop()
+
+    reader.env["TOWLINE_URL"], database = url, postgres.new_database()
+    create, work = reader.steps("docs/guides/outbox.md#enqueueing-in-a-sql-transaction", {DATABASE: database})
+    create.run()
+    with sa.create_engine(database.replace(":", "+psycopg:", 1), poolclass=sa.NullPool).begin() as connection:
+        towline.App(url).outbox.add(connection, towline.call("mark_complete", {"path": "b.csv"}))
+    assert prints(work.start(), "marked b.csv")
+
+
+def test_django_projects_are_served(reader, folder, url, postgres):
+    reader.env["PWD"] = str(folder / "examples/django_shop")
+    own = {"redis://localhost": url, DATABASE: postgres.new_database()}
+    export, migrate, work, order = reader.steps("examples/django_shop/README.md#a-django-shop", own)
+    export.run(), migrate.run()
+    worker = work.start()
+    order.run()
+    assert all(prints(worker, f"ordering {product}") for product in ("rope", "anchor"))
+
+    steps = reader.steps("docs/guides/django.md#django") + reader.steps(
+        "docs/guides/django.md#djangos-tasks-framework"
     )
-    assert result.returncode == 0, result.stderr
+    assert all(prints(each, "Taking jobs") for each in [step.start() for step in steps])
 
 
-@pytest.mark.parametrize("page", [*filter(commands_of, PAGES)], ids=lambda page: str(page.relative_to(ROOT)))
-def test_each_command_is_one_that_its_program_takes(page, tmp_path):
-    env = {"CALLS": str(tmp_path / "calls"), "PATH": str(tmp_path)}
-    subprocess.run(
-        ["/bin/bash", "-c", "\n".join([NOTING, *commands_of(page), "wait"])],
-        env=env,
-        cwd=tmp_path,
-        check=True,
-    )
+def test_every_section_with_a_command_is_followed_by_a_test():
+    """CI runs the targets of make, and the tutorial's test runs pip."""
+    tests = "".join(path.read_text() for path in ROOT.glob("tests/**/test_*.py"))
+    commands = [(link, each.command) for link, text in sections().items() for each in exchanges_of(text)]
+    targets = {command.split()[1] for _, command in commands if command.startswith("make ")}
+    to_run = {link for link, command in commands if not command.startswith((*NEED_DOCKER, "make ", "pip "))}
 
-    for call in (tmp_path / "calls").read_text().split("\0")[:-1]:
-        match call.split("\x1f"):
-            case ["towline", *arguments] | ["kubectl", "towline", *arguments]:
-                with pytest.MonkeyPatch.context() as patch:
-                    patch.setenv("TOWLINE_TO_URL", "redis://new")
-                    cli.parse_args(options.shared_flags_last(arguments), exit_on_error=False)
-            case ["kubectl", *arguments]:
-                check("kubectl", *arguments[: arguments.index("--") if "--" in arguments else None], "--help")
-            case ["helm", *arguments]:
-                check_helm(arguments)
-            case ["make", target, *_]:
-                assert f"\n{target}:" in (ROOT / "Makefile").read_text()
+    assert len(to_run) > 30
+    assert {link for link in to_run if f'"{link}"' not in tests} == set()
+    assert targets <= set(re.findall(r"^([\w-]+):", (ROOT / "Makefile").read_text(), re.M))
+
+
+@pytest.mark.parametrize(
+    ("printed", "is_shown"),
+    [
+        ("Done: 3 of 1a2b3c4d5e6f.\n\nID  JOB  AGE\nb  other  9s\n", True),
+        ("Done: 4 of 1a2b3c4d5e6f.\n\nID  JOB  AGE\nb  other  9s\n", False),
+        ("Done: 3 of 1a2b3c4d5e6f.\n\nID  NAME  AGE\nb  other  9s\n", False),
+        ("Done: 3 of 1a2b3c4d5e6f.\n", False),
+    ],
+)
+def test_only_ids_and_rows_may_differ_from_the_manual(printed, is_shown):
+    shown = "Done: 3 of 0123456789ab.\n\nID   JOB   AGE\na    mail  2s\n"
+    assert Exchange("any", shown).is_shown_by(printed) == is_shown

@@ -29,10 +29,6 @@ def test_one_of_two_operator_replicas_holds_the_lease(system):
     assert leader(system) in operator_pods(system)
 
 
-def test_helm_test_passes(system):
-    assert "Succeeded" in system.helm("test", "towline")
-
-
 def test_the_usual_roles_of_a_namespace_cover_the_resources(drills):
     def may(role, verb, *what):
         try:

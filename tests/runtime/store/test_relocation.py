@@ -97,7 +97,7 @@ def test_a_refusal_leaves_both_as_they_were(app, other, other_server, note, url,
     with pytest.raises(towline.TowlineError, match="already holds jobs"):
         move(app, other)
     Worker(app, "busy", retry_after=60).fetch(wanted=1)
-    with pytest.raises(towline.TowlineError, match="Workers hold 1 jobs"):
+    with pytest.raises(towline.TowlineError, match="Workers hold 1 job,"):
         move(app, other)
 
     assert (app.queue().status().running, other.pending_count()) == (1, 1)

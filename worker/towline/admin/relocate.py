@@ -8,6 +8,7 @@ import contextlib
 import fnmatch
 import itertools
 
+from towline.diagnostics.wording import count
 from towline.errors import RedisError, TowlineError
 from towline.model import ids
 from towline.store import Store, keys
@@ -69,7 +70,7 @@ async def relocate(source: Store, target: Store) -> int:
 async def _refuse_running_jobs(source: Store) -> None:
     if running := sum(worker.claims for worker in await source.workers.statuses() if worker.alive):
         raise TowlineError(
-            f"Workers hold {running:,} jobs, which would run again. "
+            f"Workers hold {count(running, 'job')}, which would run again. "
             "Suspend the Queues, or run `towline pause`, and wait for those jobs to end."
         )
 
