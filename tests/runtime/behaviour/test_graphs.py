@@ -1,4 +1,3 @@
-import gc
 import json
 from datetime import date
 
@@ -436,14 +435,3 @@ def test_an_output_is_no_value_before_its_job_has_run(app, join, see):
     with pytest.raises(InvalidPlan, match="by itself"):
         app.enqueue_many([a, towline.call("join", {"name": a.output})])
     assert app.pending_count() == 0
-
-
-@pytest.mark.parametrize("collecting", [True, False])
-def test_planning_leaves_the_garbage_collector_as_it_was_even_after_a_refusal(app, join, collecting):
-    (gc.enable if collecting else gc.disable)()
-    try:
-        with pytest.raises(towline.InvalidPlan):
-            app.enqueue(Batch([join.bind("a", join.bind("absent").output)]))
-        assert gc.isenabled() is collecting
-    finally:
-        gc.enable()

@@ -4,7 +4,7 @@ import gc
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Required, Self, cast
 
@@ -113,7 +113,7 @@ class Layout:
     def of(cls, group: Group, group_id: str, scheduled_at: int | None = None) -> Self:
         layout = cls(group_id, scheduled_at)
         graphs.refuse_needs(group)
-        with _without_collections():
+        with _without_collections() if group.listed > MOST_ITEMS else nullcontext():
             layout._add_plan(Tree(group), group_id, has_graph=group.has_needs or bool(group.entries))
         if len(layout._fair_keys) == 1 and (fair_key := layout._fair_keys.pop()):
             layout.chunks[0].fields["define"]["fair_key"] = fair_key
@@ -264,13 +264,14 @@ class Layout:
 @contextmanager
 def _without_collections() -> Iterator[None]:
     """A large plan has many short-lived objects, which would set off collections of the whole heap."""
-    was_enabled = gc.isenabled()
+    if not gc.isenabled():  # perhaps for another thread's plan, which then enables it again
+        yield
+        return
     gc.disable()
     try:
         yield
     finally:
-        if was_enabled:
-            gc.enable()
+        gc.enable()
 
 
 def _in_order(group: Member) -> Sequence[Member]:
