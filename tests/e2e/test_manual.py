@@ -13,7 +13,7 @@ from dev.processes import free_port
 from dev.reader import Reader
 from dev.servers import Valkey
 from dev.tools import ROOT, program
-from tests.e2e.resources import batch, eventually, in_worker, manifest, valkey_cli, wait_for
+from tests.e2e.resources import batch, eventually, in_worker, manifest, valkey_cli, wait_for, worker_pods
 
 pytestmark = pytest.mark.own_installation
 
@@ -78,7 +78,9 @@ def enqueue(shop, *arguments):
 def test_install_and_import_a_csv(reader, shop):
     assert "Succeeded" in reader.follow("docs/operations/install.md#build-the-image-and-install")[-1]
     assert "condition met" in reader.follow("examples/csv_import/README.md#import-a-csv")[-1]
-    shop("delete", "--cascade=foreground", "queue/imports")  # its pods have other jobs of the same names
+    shop("delete", "queue/imports")
+    # Its pods would take the next test's jobs, which have the same names and other arguments.
+    eventually(lambda: not worker_pods(shop, "imports"), "the example's pods to go")
 
 
 def test_a_batch_and_a_schedule_run(reader, shop):
