@@ -50,9 +50,6 @@ class Step:
     def run(self, code: int = 0) -> str:
         """Raises AssertionError unless it exits with `code`, and prints what the manual shows."""
         command, env = self.exchange.command, self.reader.env
-        if command.endswith("&"):
-            self.start()
-            return ""
         saved = self.reader.home / "environment"
         argv: list[str | Path] = ["bash", "-c", _SESSION + command, saved]
         done = subprocess.run(

@@ -14,6 +14,7 @@ from dev.reader import Reader
 from dev.servers import Valkey
 from dev.tools import ROOT, program
 from tests.e2e.resources import batch, eventually, in_worker, manifest, valkey_cli, wait_for, worker_pods
+from tests.text import says
 
 pytestmark = pytest.mark.own_installation
 
@@ -100,26 +101,33 @@ def test_a_batch_and_a_schedule_run(reader, shop):
 
 
 def test_find_why_a_batch_failed_then_fix_it_and_retry(reader, shop):
+    def run(step, code=0):
+        printed = step.run(code)
+        assert "redis://" not in printed
+        return printed
+
     shop.apply(invoices("invoices")), shop.apply(invoices("refunds"))
-    (wait,) = reader.steps("docs/guides/manifests.md#waiting-for-one")
-    wait.run(code=1)
-    look, retry_at_once, wait_for_pods, retry, wait = reader.steps(
-        "docs/operations/command-line.md#failed-jobs"
-    )
-    job_id = look.run().splitlines()[1].split()[0]
-    retry_at_once.run(), wait.run(code=1)
+    run(*reader.steps("docs/guides/manifests.md#waiting-for-one"), code=1)
+    section = "docs/operations/command-line.md#failed-jobs"
+    look, retry_at_once, wait_for_pods, retry, wait = reader.steps(section)
+    _, row = run(look).splitlines()
+    run(retry_at_once), run(wait, code=1)
 
     assert "JobFailed" in reader.follow("docs/operations/troubleshooting.md#troubleshooting")[0]
-    own = {"NAME": "refunds", "show ID": f"show {job_id}"}
+    own = {"NAME": "refunds", "show ID": f"show {row.split()[0]}"}
     wait_for_other, show, raise_generation, wait_again = reader.steps(
         "docs/operations/troubleshooting.md#a-batch-or-a-chain-failed", own
     )
-    wait_for_other.run(code=1)
-    assert "print(100 * RATES[currency])" in show.run()
+    run(wait_for_other, code=1)
+    shown = run(show)
+    assert "print(100 * RATES[currency])" in shown
+    assert "batch/invoices" in shown
 
     deploy(shop, {"name": "FIXED", "value": "1"})
-    raise_generation.run(), wait_for_pods.run(), retry.run()
-    assert ["3 succeeded" in step.run() for step in (wait, wait_again)] == [True, True]
+    run(raise_generation), run(wait_for_pods)
+    assert run(retry).startswith("Retried batch/invoices")
+    assert [says(run(step), "3 jobs: 3 succeeded") for step in (wait, wait_again)] == [True, True]
+    assert json.loads(in_worker(shop, "billing", "towline", "failed", "list", "--json")) == []
 
 
 def test_see_find_and_stop_jobs(reader, shop):

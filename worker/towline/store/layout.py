@@ -150,7 +150,7 @@ class Layout:
                 if (own_lane := _lane_of(call, member, target)) != lane:
                     jobs += self._add_calls(target, lane, lines)
                     lane, lines = own_lane, []
-            lines.append(b"\t%b%b%b" % (self._id_of(member).encode(), middle, call.arguments))
+            lines.append(self._entry(call, member, target, middle))
         return jobs + self._add_calls(target, lane, lines)
 
     def part_at(self, offset: int) -> Part:
@@ -248,8 +248,9 @@ class Layout:
         self.chunks.append(Chunk({"items": 1, "group": target.id, "jobs": jobs}, [f">{group_id}".encode()]))
         return jobs
 
-    def _entry(self, call: Call, member: Member, target: Target) -> bytes:
-        return b"\t" + self._id_of(member).encode() + self._middle(call, member, target) + call.arguments
+    def _entry(self, call: Call, member: Member, target: Target, middle: bytes = b"") -> bytes:
+        middle = middle or self._middle(call, member, target)
+        return b"\t%b%b%b" % (self._id_of(member).encode(), middle, call.arguments)
 
     def _middle(self, call: Call, member: Member, target: Target) -> bytes:
         """What an entry has between its id and its arguments."""

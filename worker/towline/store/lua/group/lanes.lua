@@ -25,7 +25,7 @@ end
 
 -- One of format 1 ends with a number of members, which no longer matters.
 function lanes.parse_ticket(item)
-  local id, epoch, number, fair_key = string.match(item, "^[0-9]+\t([0-9a-zA-Z.]+)\t@\t(%d+)\t(%-?%d+)\t?([^ \t\n]*)$")
+  local id, epoch, number, fair_key = string.match(item, "^[0-9]+\t([0-9a-zA-Z.]+)\t@\t(%d+)\t(%-?%d+)\t?(%S*)$")
   return id and {
     group = groups.get(id), epoch = tonumber(epoch), priority = fair_key ~= "" and tonumber(number) or 0, fair_key = fair_key,
   }
