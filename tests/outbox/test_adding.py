@@ -102,7 +102,7 @@ def test_every_setting_of_a_plan_survives_the_table(app, note):
         headers={"hints": '{"unset":{"a":{"b":true}}}', "newer": 7, "carried": '{"traceparent":"00-ab"}'},
     )
     unset = {field.name for field in dataclasses.fields(full) if not getattr(full, field.name)}
-    assert unset == {"needs"}, "Store each new field in the payload. test_graphs.py sees to `needs`."
+    assert unset == {"needs"}, "Store each new field in the payload. graphs/test_outputs.py sees to `needs`."
     plan = Batch(
         [
             full,

@@ -6,10 +6,8 @@ local queues = require("queue.queues")
 
 local outputs = {}
 
-local DOT = 46
-
 -- An id starts with the member's position in its plan. In a range, its `first` follows that.
-local function position_of(id) return string.sub(id, 1, string.byte(id, 7) == DOT and -22 or -27) end
+local function position_of(id) return string.sub(id, 1, string.find(id, ".", 1, true) and -22 or -27) end
 
 function outputs.keep(group, job)
   local root, fields, bytes, largest = groups.root(group), {}, 0, 0

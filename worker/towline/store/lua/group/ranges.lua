@@ -49,7 +49,7 @@ function ranges.take_one(range, since)
   local first, last = advance(range, 1)
   first = digits(first)
   -- The range's own id is never shown, so one member's id does not give away another's.
-  local id = string.sub(range.id, 1, 6) .. "." .. first .. "." .. string.sub(redis.sha1hex(range.id .. first), 1, 20)
+  local id = string.sub(range.id, 1, -27) .. "." .. first .. "." .. string.sub(redis.sha1hex(range.id .. first), 1, 20)
   return since .. "\t" .. id .. range.rest .. '"first":' .. first .. ',"last":' .. digits(last) .. "}"
 end
 
