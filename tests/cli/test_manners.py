@@ -1,6 +1,7 @@
 """What holds for every command: help, exit codes, and text that stays text."""
 
 import os
+import re
 import subprocess
 import sys
 
@@ -72,6 +73,27 @@ def test_a_mistake_gets_one_line(towline, arguments, code, complaint):
     assert complaint in result.err
     assert result.err.count("\n") == 1
     assert "hunter2" not in result.err
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "jobs list --text",
+        "jobs cancel",
+        "failed retry",
+        "groups delete",
+        "schedules delete",
+        "schedules history",
+        "purge default --yes --job",
+    ],
+)
+def test_a_word_that_is_not_utf_8_is_named(towline, note, command):
+    note.enqueue(1)
+
+    result = towline(*command.split(), os.fsdecode("café".encode("latin-1")))
+
+    assert result.code == 1
+    assert re.search(r"\w+=.*caf\\udce9.* is not UTF-8", result.err)
 
 
 def test_a_redis_that_is_away_or_refuses_exits_with_4(towline, app):

@@ -1,5 +1,6 @@
 """Checks of the durations, counts and names that users give."""
 
+import json
 import math
 import re
 from datetime import UTC, datetime, timedelta
@@ -56,6 +57,16 @@ def quantity(field: str, value: str) -> int:
         raise ValueError(f"{field}={value!r:.60} is not a size. Write it as in 512Mi or 2Gi.")
     base, power = 1024 if match[3].endswith("i") else 1000, 1 + "KMGT".index(match[3][0].upper())
     return round(float(match[1]) * math.pow(base, power))
+
+
+def check_unicode(field: str, value: object) -> None:
+    """Python passes on a command line's bytes that are not UTF-8 as surrogates, which JSON cannot hold."""
+    try:
+        json.dumps(value, ensure_ascii=False).encode()
+    except UnicodeEncodeError:
+        raise ValueError(
+            f"{field}={value!r:.80} is not UTF-8. Check the encoding of its terminal or file."
+        ) from None
 
 
 def key_name(field: str, value: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NotRequired, Self
 from typing_extensions import TypedDict
 
 from towline.errors import TowlineError
-from towline.model import wire
+from towline.model import units, wire
 from towline.model.plans import Call, Group
 from towline.model.records import Failure, ScheduleStatus, from_milliseconds
 from towline.model.schedules import PastRun, SkippedTicks, Timing
@@ -291,6 +291,7 @@ class Schedules(Section):
 
 def _id_of(name: str) -> str:
     """Short, and safe in a key and a header, whatever the name."""
+    units.check_unicode("name", name)
     return _digest(name)
 
 

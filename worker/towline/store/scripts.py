@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 from towline.diagnostics import memory
 from towline.diagnostics.logs import logger
 from towline.errors import RedisError, RedisFull
+from towline.model import units
 from towline.model.records import MemoryStatus
 from towline.store import linker
 from towline.store.connection.links import Command
@@ -52,7 +53,12 @@ class Script(Generic[Request, Reply]):
     ) -> tuple[Reply, list[Any]]:
         """The reply and its attachments. The commands `before` go in the same round trip."""
         linked = linker.link(self.name, transport.address.in_memory)
-        encoded = pydantic_core.to_json(given(request))
+        try:
+            encoded = pydantic_core.to_json(given(request))
+        except pydantic_core.PydanticSerializationError:
+            for name, value in request.items():
+                units.check_unicode(name, value)
+            raise
         raw = await transport.script(linked, encoded, blob, before, extra_seconds, asked_at)
         text, attachments, error = (raw, [], None) if type(raw) is bytes else raw
         if error:
