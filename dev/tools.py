@@ -23,6 +23,7 @@ PINS = {
     "node": ("nodejs", "20.20.2"),
     "postgres": ("postgresql", "18.6"),
     "prometheus": ("prometheus", "2.34.0"),
+    "pyright": ("pyright", "1.1.408"),
     "python": ("python", "3.15.1"),
     "redis-server": ("redis-server", "8.8.0"),
     "selene": ("selene", "0.29.0"),

@@ -6,13 +6,13 @@ import sys
 
 import pytest
 
-from dev.tools import ROOT, script
+from dev.tools import ROOT, program, script
 
 BILLING = "alerted 9: the card for invoice 9 was declined\ncharged 9\nrendered 9\nemailed 9\n"
 
 
 @pytest.mark.parametrize(
-    ("program", "output"),
+    ("file", "output"),
     [
         ("locked_import/ledger.py", "200 chunks add up to 495000 cents\n"),
         ("billing/billing.py", BILLING),
@@ -22,8 +22,8 @@ BILLING = "alerted 9: the card for invoice 9 was declined\ncharged 9\nrendered 9
         ("stock_sync/stock.py", "syncing from page 1\nsynced\n"),
     ],
 )
-def test_it_prints_its_result(program, output, tmp_path):
-    argv = [sys.executable, ROOT / "examples" / program]
+def test_it_prints_its_result(file, output, tmp_path):
+    argv = [sys.executable, ROOT / "examples" / file]
 
     assert subprocess.check_output(argv, cwd=tmp_path, env={"TOWLINE_URL": "memory://"}, text=True) == output
 
@@ -40,7 +40,7 @@ publish.bind("path", page.output, tags.after(page).output)
 
 
 @pytest.mark.slow
-def test_a_type_checker_finds_a_wrong_edge(tmp_path):
+def test_mypy_finds_a_wrong_edge(tmp_path):
     (tmp_path / "edges.py").write_text(WRONG_EDGES)
     argv = [
         script("mypy"),
@@ -59,3 +59,24 @@ def test_a_type_checker_finds_a_wrong_edge(tmp_path):
         ("7", "list[Image]"),
     ]
     assert "Found 2 errors" in found.stdout
+
+
+@pytest.mark.slow
+def test_pyright_finds_a_wrong_edge(tmp_path):
+    (tmp_path / "edges.py").write_text(WRONG_EDGES)
+    pyright = program("pyright")
+    env = {
+        "PATH": pyright.parent,
+        "PYTHONPATH": f"{ROOT}/worker:{ROOT}/examples/images",
+        "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1",  # or it looks for a newer release
+    }
+
+    found = subprocess.run(
+        [pyright, "--pythonpath", sys.executable], cwd=tmp_path, env=env, capture_output=True, text=True
+    )
+
+    assert re.findall(r'py:(\d+):\d+ - error: .* type "(.*)" cannot .* type "Image"', found.stdout) == [
+        ("6", "list[str]"),
+        ("7", "list[Image]"),
+    ]
+    assert "\n2 errors," in found.stdout
