@@ -3,7 +3,7 @@ PYTHON ?= python3
 unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 VENV := .venv/.installed
-LOCK := $(BIN)/uv pip compile --quiet --universal --no-header --no-annotate pyproject.toml --extra dashboard --extra operator --extra sql
+LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.15 --no-header --no-annotate pyproject.toml --extra dashboard --extra operator --extra sql
 
 .PHONY: help demo test test-slow test-versions test-dashboard test-redis e2e bench chaos lint format docs reference crds lock
 
@@ -13,13 +13,13 @@ help: ## List these targets
 demo: $(VENV) ## Import a CSV through a local API server, Valkey, the operator and three workers; or ARGS=--dashboard
 	@$(BIN)/python -m dev.demo $(ARGS)
 
-test: $(VENV) $(BIN)/uwsgi ## Run the unit and integration tests on real servers; ARGS go to pytest
+test: $(VENV) ## Run the unit and integration tests on real servers; ARGS go to pytest
 	$(BIN)/pytest --numprocesses=4 --dist=loadgroup --ignore=tests/e2e --ignore=tests/dashboard/live -m "not slow" $(ARGS)
 
-test-slow: $(VENV) $(BIN)/uwsgi ## Run those tests that take over 10 s each
+test-slow: $(VENV) ## Run those tests that take over 10 s each
 	$(BIN)/pytest --numprocesses=4 --dist=loadgroup --ignore=tests/e2e --ignore=tests/dashboard/live -m slow $(ARGS)
 
-test-versions: $(VENV) ## Test with the lowest dependencies on Python 3.11, and the highest on the newest Python
+test-versions: $(VENV) ## Test with the lowest dependencies that the package allows
 	$(BIN)/python -m dev.versions $(ARGS)
 
 test-dashboard: $(VENV) ## Test the dashboard in a browser, and the examples in curl and Node; needs chromium and curl
@@ -62,8 +62,8 @@ crds: $(VENV) ## Generate crds/ from the models, and the copy in the chart
 	cp crds/*.yaml charts/towline/files/crds/
 
 lock: $(VENV) ## Pin what pyproject.toml asks for; ARGS=--upgrade moves to newer versions
-	$(LOCK) --extra otel --group dev --python-version 3.11 --output-file requirements/dev.txt $(ARGS)
-	$(LOCK) --constraints requirements/dev.txt --python-version 3.12 --output-file requirements/image.txt
+	$(LOCK) --extra otel --group dev --output-file requirements/dev.txt $(ARGS)
+	$(LOCK) --constraints requirements/dev.txt --output-file requirements/image.txt
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -72,7 +72,3 @@ $(BIN)/uv:
 $(VENV): pyproject.toml requirements/dev.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv --requirements requirements/dev.txt --editable .
 	@touch $@
-
-# It is compiled, and only the tests need it. Its parallel build has a race.
-$(BIN)/uwsgi: | $(VENV)
-	CPUCOUNT=1 $(BIN)/uv pip install --quiet --python .venv uwsgi==2.0.31

@@ -44,7 +44,7 @@ class Scenario:
     def jobs_of(self, entrant: Entrant) -> int:
         return max(round(self.jobs * entrant.scale), FEWEST_JOBS)
 
-    def run(self, rounds: int) -> "Results":
+    def run(self, rounds: int) -> Results:
         trials: dict[Entrant, list[Readings]] = {entrant: [] for entrant in self.entrants}
         for number in range(1, rounds + 1):
             # Entrants take turns, so that a slow spell of the machine falls on all of them.

@@ -46,8 +46,8 @@ class Aftermath:
     """What Redis and the machine held once all was quiet."""
 
     failures: Mapping[str, Failed] = field(default_factory=dict)  # by token
-    groups: Mapping[str, "GroupStatus"] = field(default_factory=dict)
-    schedules: Mapping[str, "ScheduleStatus"] = field(default_factory=dict)
+    groups: Mapping[str, GroupStatus] = field(default_factory=dict)
+    schedules: Mapping[str, ScheduleStatus] = field(default_factory=dict)
     unfinished: Sequence[str] = ()
     leaks: Sequence[str] = ()
     miscounts: Sequence[str] = ()

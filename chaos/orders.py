@@ -40,7 +40,7 @@ class Jobs:
 class Group:
     name: str
     kind: Literal["batch", "chain"]
-    members: tuple["Order", ...]
+    members: tuple[Order, ...]
     roles: tuple[str, ...] = ()  # which callbacks it has
     allow_failures: bool = False
     parallelism: int | None = None

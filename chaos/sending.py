@@ -6,15 +6,13 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import towline
 from chaos.jobs import JOBS
 from chaos.journal import ENQUEUES, Answer, Enqueue
 from chaos.orders import QUEUE, Jobs, Order
 from towline import Batch, Call, Chain, Plan, Range, Receipt
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -41,7 +39,7 @@ def attempt() -> Iterator[Outcome]:
         yield outcome
     except towline.OutcomeUnknown:
         outcome.answer = "unknown"
-    except (towline.RedisUnavailable, towline.RedisFull, towline.FormatMismatch):
+    except towline.RedisUnavailable, towline.RedisFull, towline.FormatMismatch:
         outcome.answer = "refused"
     except towline.RedisError:
         traceback.print_exc()
@@ -65,7 +63,7 @@ async def aenqueue(app: towline.App, order: Order) -> None:
     outcome.write(order)
 
 
-def insist(call: Callable[[], T]) -> T:
+def insist[T](call: Callable[[], T]) -> T:
     """Repeats a call for as long as Redis is away or full."""
     while True:
         with suppress(towline.RedisUnavailable, towline.RedisFull):

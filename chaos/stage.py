@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Generic, TypeVar
 
 import psutil
 import redis
@@ -16,9 +15,6 @@ from chaos.topologies.base import LONGEST_WAIT, Topology
 from dev.processes import Process, wait_until
 from towline import RedisUnavailable
 
-T = TypeVar("T")
-T_co = TypeVar("T_co", bound=Topology, covariant=True)
-
 STALL_SECONDS = 1
 PROBE_INTERVAL = 0.1
 
@@ -27,9 +23,9 @@ class Aborted(Exception):
     """The run is over, so a fault must not go on and start a process."""
 
 
-class Stage(Generic[T_co]):
+class Stage[Servers: Topology]:
     def __init__(
-        self, topology: T_co, workers: Sequence[Worker], producers: Sequence[Producer], archive: Archive
+        self, topology: Servers, workers: Sequence[Worker], producers: Sequence[Producer], archive: Archive
     ) -> None:
         self.archive = archive
         self.topology = topology
@@ -43,7 +39,7 @@ class Stage(Generic[T_co]):
         if self.over.wait(seconds):
             raise Aborted
 
-    def until(self, check: Callable[[], T | None], what: str, interval: float = 0.1) -> T:
+    def until[T](self, check: Callable[[], T | None], what: str, interval: float = 0.1) -> T:
         def check_unless_over() -> T | None:
             self.pause(0)
             with suppress(RedisUnavailable):

@@ -8,9 +8,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Self, TypeVar
-
-T = TypeVar("T")
+from typing import Self
 
 STOP_SECONDS = 30
 
@@ -20,7 +18,9 @@ def free_port() -> int:
         return int(listener.getsockname()[1])
 
 
-def wait_until(check: Callable[[], T | None], what: str, *, timeout: float = 60, interval: float = 0.05) -> T:
+def wait_until[T](
+    check: Callable[[], T | None], what: str, *, timeout: float = 60, interval: float = 0.05
+) -> T:
     """Return the first true result of `check`."""
     deadline = time.monotonic() + timeout
     while not (result := check()):
@@ -81,7 +81,7 @@ class Process:
             self.kill()
             raise
 
-    def wait_until(self, check: Callable[[], T | None], what: str, *, timeout: float = 90) -> T:
+    def wait_until[T](self, check: Callable[[], T | None], what: str, *, timeout: float = 90) -> T:
         """Like the function of that name, but fail at once, with the log, if the program exits."""
 
         def check_while_running() -> T | None:

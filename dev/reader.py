@@ -29,7 +29,7 @@ class Reader(ExitStack):
             "PATH": os.pathsep.join(map(str, path)),
         } | variables
 
-    def steps(self, section: str, own: Mapping[str, str] | None = None) -> list["Step"]:
+    def steps(self, section: str, own: Mapping[str, str] | None = None) -> list[Step]:
         """`own` has what this reader types in place of the manual's examples, such as an id or a URL."""
         text = sections()[section]
         for example, value in (own or {}).items():

@@ -4,6 +4,7 @@ import json
 import secrets
 import socket
 import ssl
+import subprocess
 import urllib.request
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -30,7 +31,7 @@ class Valkey(Process):
         folder: Path,
         *,
         server: Path | None = None,
-        tls: "Authority | None" = None,
+        tls: Authority | None = None,
         **options: str | int | Path,
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -118,9 +119,18 @@ class Authority(NamedTuple):
     server_key: Path
 
 
-def private_ca(folder: Path, hosts: Sequence[str] = ("127.0.0.1", "localhost")) -> Authority:
-    """A new certificate authority, and a certificate from it for these hosts."""
+def private_ca(
+    folder: Path, hosts: Sequence[str] = ("127.0.0.1", "localhost"), *, home_made: bool = False
+) -> Authority:
+    """A new certificate authority, and a certificate from it for these hosts.
+
+    A home-made one lacks the key usage that Python asks for by default, and that other clients do not.
+    """
     authority = trustme.CA()
+    if home_made:
+        command = "openssl req -x509 -newkey ec -pkeyopt group:P-256 -noenc -subj /CN=ca -keyout -"
+        pem = subprocess.run(command.split(), capture_output=True, check=True).stdout
+        authority = trustme.CA.from_pem(pem, pem)
     issued = authority.issue_cert(*hosts)
     made = Authority(authority.cert_pem.bytes().decode(), folder / "server.crt", folder / "server.key")
     issued.cert_chain_pems[0].write_to_path(made.server_certificate)
@@ -155,13 +165,15 @@ class ApiServer(Process):
         self._folder = folder
         self._etcd = Etcd(folder)
         self._token = secrets.token_hex()
-        self._certificate = folder / "apiserver.crt"
+        authority = private_ca(folder, home_made=True)  # as older clusters have
+        self._certificate = folder / "ca.crt"
+        self._certificate.write_text(authority.pem)
         self.kubeconfig = self._write_kubeconfig("admin", self._token)
         self.kubectl = Kubectl(self.kubeconfig)
 
         tokens = folder / "tokens.csv"
         tokens.write_text(f"{self._token},admin,admin,system:masters\n")
-        key = folder / "apiserver.key"  # The server makes it for TLS, and it can sign tokens as well.
+        key = authority.server_key  # It can sign tokens as well.
         argv: list[str | Path] = [
             program("kube-apiserver"),
             f"--etcd-servers={self._etcd.url}",
@@ -169,7 +181,8 @@ class ApiServer(Process):
             "--advertise-address=127.0.0.1",
             "--endpoint-reconciler-type=none",
             f"--secure-port={port}",
-            f"--cert-dir={folder}",
+            f"--tls-cert-file={authority.server_certificate}",
+            f"--tls-private-key-file={key}",
             f"--token-auth-file={tokens}",
             "--authorization-mode=RBAC",
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
@@ -200,6 +213,7 @@ class ApiServer(Process):
         )
         try:
             trust = ssl.create_default_context(cafile=self._certificate)
+            trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
             with urllib.request.urlopen(request, context=trust, timeout=5):
                 return True
         except OSError:

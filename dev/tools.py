@@ -2,7 +2,6 @@
 
 import asyncio
 import fcntl
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -20,11 +19,10 @@ PINS = {
     "kube-apiserver": ("kubernetes-server", "1.34.3"),
     "kubectl": ("kubernetes-client", "1.34.3"),
     "mysqld": ("mysql-server", "9.6.0"),
-    "node": ("nodejs", "20.20.2"),
+    "node": ("nodejs", "26.10.0"),
     "postgres": ("postgresql", "18.6"),
     "prometheus": ("prometheus", "2.34.0"),
     "pyright": ("pyright", "1.1.408"),
-    "python": ("python", "3.15.1"),
     "redis-server": ("redis-server", "8.8.0"),
     "selene": ("selene", "0.29.0"),
     "valkey-server": ("valkey-server", "9.1.0"),
@@ -45,18 +43,6 @@ def program(name: str, version: str | None = None) -> Path:
                 thread.submit(asyncio.run, install(f"{package}=={version}", prefix)).result()
             installed.touch()
     return prefix / "bin" / name
-
-
-def newest_python() -> Path:
-    """Return the interpreter of an environment like this one, on the newest Python. It has Django 6."""
-    home, interpreter = TOOLS / "newest-python", program("python")
-    uv: list[str | Path] = [script("uv"), "--quiet"]
-    with (TOOLS / ".newest-python.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        subprocess.run([*uv, "venv", "--allow-existing", "--python", interpreter, home], check=True)
-        wanted = "--requirements", ROOT / "requirements/dev.txt", "--editable", ROOT
-        subprocess.run([*uv, "pip", "install", "--compile-bytecode", "--python", home, *wanted], check=True)
-    return home / "bin/python"
 
 
 def script(name: str) -> Path:

@@ -1,16 +1,15 @@
-"""Tests the library with the lowest dependencies that it allows, and with the highest on the newest Python.
+"""Tests the library with the lowest dependencies that it allows. The other tests have the highest.
 
-`python -m dev.versions [--only lowest|highest] [TEST ...]`. Other options go to pytest.
+`python -m dev.versions [TEST ...]`. Other options go to pytest.
 """
 
 import argparse
 import subprocess
+import sys
 from pathlib import Path
 
-from dev.tools import ROOT, TOOLS, program, script
+from dev.tools import ROOT, TOOLS, script
 
-# Each run, with uv's name for its resolution and its Python. None stands for the newest that is pinned.
-RUNS = {"lowest": ("lowest-direct", "3.11"), "highest": ("highest", None)}
 EXTRAS = "dashboard", "otel", "sql"  # the operator comes as an image, with its own pins
 TEST_TOOLS = (
     *("pytest", "pytest-asyncio", "pytest-timeout", "pytest-xdist", "hypothesis", "py-rattler", "trustme"),
@@ -40,19 +39,18 @@ TESTS = (
 )
 
 
-def environment(name: str) -> Path:
-    """Return the interpreter of a new environment for this run."""
-    resolution, python = RUNS[name]
-    home = TOOLS / f"{name}-versions"
+def environment() -> Path:
+    """Return the interpreter of a new environment."""
+    home = TOOLS / "lowest-versions"
     pins = home / "pins.txt"
     extras = [f"--extra={extra}" for extra in EXTRAS]
-    uv("venv", "--clear", "--python", python or program("python"), home)
+    uv("venv", "--clear", "--python", sys.executable, home)
     # In two steps, since the test tools have no lower bounds.
-    wanted = "--resolution", resolution, *extras, "pyproject.toml"
+    wanted = "--resolution=lowest-direct", *extras, "pyproject.toml"
     uv("pip", "compile", "--python", home, "--no-annotate", "--no-header", "--output-file", pins, *wanted)
     wanted = "--requirements", pins, "--editable", ".", *TEST_TOOLS
     uv("pip", "install", "--python", home, "--compile-bytecode", *wanted)
-    print(f"The {name} versions:", *pins.read_text().split(), flush=True)
+    print("The lowest versions:", *pins.read_text().split(), flush=True)
     return home / "bin/python"
 
 
@@ -62,12 +60,10 @@ def uv(*arguments: str | Path) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=RUNS)
     parser.add_argument("tests", nargs="*", default=TESTS)
     given, options = parser.parse_known_args()
     pytest = "-m", "pytest", "--quiet", "--numprocesses=3", "--dist=loadgroup", *options, *given.tests
-    names = [given.only] if given.only else RUNS
-    return max(abs(subprocess.call([environment(name), *pytest], cwd=ROOT)) for name in names)
+    return subprocess.call([environment(), *pytest], cwd=ROOT)
 
 
 if __name__ == "__main__":

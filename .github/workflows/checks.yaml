@@ -37,5 +37,5 @@ jobs:
           fetch-depth: 0 # the upgrade tests install earlier releases from the history
       - uses: actions/setup-python@v7
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: make ${{ matrix.targets }}

@@ -34,7 +34,7 @@ class Connection(asyncio.Protocol):
         while (reply := self._reader.gets()) is not False:
             self._waiting.popleft().set_result(reply)
 
-    def ask(self, *commands: tuple[str | bytes, ...]) -> "asyncio.Future[Any]":
+    def ask(self, *commands: tuple[str | bytes, ...]) -> asyncio.Future[Any]:
         self._transport.write(b"".join(map(hiredis.pack_command, commands)))
         self._waiting += (asyncio.get_running_loop().create_future() for _ in commands)
         return self._waiting[-1]

@@ -60,7 +60,7 @@ def hang() -> None:
     naps = [
         FOREVER if "1% time out" in VARIANT and number % 100 == 50 else NAP_SECONDS for number in range(JOBS)
     ]
-    app.enqueue_many(map(nap.bind, range(JOBS), naps))
+    app.enqueue_many(map(nap.bind, range(JOBS), naps, strict=True))
     starts = wait_for_starts(naps.count(NAP_SECONDS))
     report("drain-rate", len(starts) / (starts[-1] + NAP_SECONDS - starts[0]))
 

@@ -43,7 +43,7 @@ def outputs_counted(history: History) -> Violations:
     }
     for name, moment, stamps in history.notes_of("graphs"):
         tokens = [token_of(each, 0) for each in wanted[name]]
-        is_right = len(stamps) == len(tokens) and all(map(history.is_counted, tokens, stamps))
+        is_right = len(stamps) == len(tokens) and all(map(history.is_counted, tokens, stamps, strict=True))
         if not (is_right or history.may_be_forgotten(moment)):
             yield f"{name} got {stamps} from {[history.runs_of(token) for token in tokens]}"
 

@@ -1,4 +1,4 @@
-// Enqueues a job and prints its result. It needs Node 20, TOWLINE_API and TOWLINE_DASHBOARD_TOKEN.
+// Enqueues a job and prints its result. It needs Node 26, TOWLINE_API and TOWLINE_DASHBOARD_TOKEN.
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 

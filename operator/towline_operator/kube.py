@@ -108,6 +108,8 @@ class Kube:
     async def connect(cls, kubeconfig: str | None) -> Self:
         """Use the named kubeconfig, or else the pod's service account."""
         configuration = Configuration()
+        # Older clusters' CAs lack fields that only Python asks for. It still checks chain and host.
+        configuration.disable_strict_ssl_verification = True
         if kubeconfig:
             await load_kube_config(kubeconfig, client_configuration=configuration, persist_config=False)  # type: ignore[no-untyped-call]
         else:
@@ -225,7 +227,7 @@ def _as_yaml(body: Json) -> bytes:
 def _refusal(status: int, content: bytes) -> KubeError:
     try:
         message = json.loads(content)["message"]
-    except (ValueError, KeyError):  # A proxy answered, or the path is unknown.
+    except ValueError, KeyError:  # A proxy answered, or the path is unknown.
         message = content.decode(errors="replace").strip()
     refusals = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
     # Server-side apply reports an unknown or mistyped field as an internal error.

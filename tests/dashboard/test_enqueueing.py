@@ -169,6 +169,8 @@ GARBLED = [
     (b"{", "body"),
     (b"\xff\xfe\xfd", "body"),
     (b"[" * 100_000, "body"),
+    (b'{"job": "a", "args": {"a": %b}}' % (b"[" * 5000 + b"]" * 5000), "args"),
+    (b'{"job": %b}' % (b"[" * 5000 + b"]" * 5000), "job"),
     (b'{"job": "a", "args": {"a": NaN}}', "args"),
     (b'{"job": "a", "args": {"a": "\\ud800"}}', "args"),
     (b'{"job": "\\ud800"}', "job"),

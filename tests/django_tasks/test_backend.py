@@ -1,12 +1,11 @@
-"""Django 6 needs a newer Python than the lowest that Towline takes, so the project runs on the newest."""
+"""A project that uses Django's own tasks, with Towline as their backend."""
 
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-
-from dev.tools import newest_python
 
 
 @pytest.mark.slow
@@ -18,9 +17,7 @@ def test_a_project_moves_by_changing_a_setting(valkey):
     }
     project = Path(__file__).with_name("project")
 
-    output = subprocess.check_output(
-        [newest_python(), "use.py"], cwd=project, env=os.environ | env, text=True
-    )
+    output = subprocess.check_output([sys.executable, "use.py"], cwd=project, env=os.environ | env, text=True)
 
     for name, ending in (("add", "SUCCESSFUL 0"), ("whoami", "SUCCESSFUL 0"), ("decline", "FAILED 1")):
         told = {line for line in output.splitlines() if line.startswith(f"signal TaskBackend {name} ")}

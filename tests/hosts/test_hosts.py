@@ -24,7 +24,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("hosts")]
 HERE = Path(__file__).parent
 REQUESTS = ["direct", "direct", "sqlalchemy", "sqlmodel", "django"] * 24
 SERVERS = {
-    "uwsgi": "uwsgi --master --processes=4 --http-socket=127.0.0.1:{port} --module=shop:wsgi --need-app",
+    "uwsgi": "pyuwsgi --master --processes=4 --http-socket=127.0.0.1:{port} --module=shop:wsgi --need-app",
     "gunicorn": "gunicorn --preload --workers=4 --bind=127.0.0.1:{port} shop:wsgi",
     "gevent": "gunicorn --worker-class=gevent --workers=2 --bind=127.0.0.1:{port} shop:wsgi",
     "uvicorn": "uvicorn --workers=2 --lifespan=off --port={port} shop:asgi",

@@ -107,7 +107,7 @@ def test_a_redis_that_answers_only_reads_is_not_ready(team, tmp_path):
 
 
 def test_tls_needs_the_private_ca_in_the_secret(team, tmp_path):
-    authority = private_ca(tmp_path)
+    authority = private_ca(tmp_path, home_made=True)
     with Valkey(tmp_path / "own", tls=authority) as own:
         team.set_secret(own.tls_url)
         team.apply(external_queue())

@@ -129,7 +129,7 @@ def test_bytes_that_are_not_text_garble_only_their_row(app, shop):
     [
         ("not json", "not JSON"),
         ("[]", "not a JSON object"),
-        ("[" * 100_000, "recursion"),
+        ("[" * 100_000, "Stack overflow|not JSON"),
         ({"format": 1}, "lacks the key 'kind'"),
         (CALL | {"format": 3}, "Upgrade towline"),
         (CALL | {"job": "two\twords"}, "cannot name a job"),

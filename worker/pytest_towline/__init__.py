@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 @pytest.fixture
-def towline_app() -> "App":
+def towline_app() -> App:
     """The App that `towline_store` is for. Define a fixture of this name that returns yours."""
     pytest.fail(
         "towline_store needs your App. In conftest.py, define a fixture named towline_app that returns it.",
@@ -20,7 +20,7 @@ def towline_app() -> "App":
 
 
 @pytest.fixture
-def towline_store(towline_app: "App") -> Iterator["MemoryStore"]:
+def towline_store(towline_app: App) -> Iterator[MemoryStore]:
     """An empty store in memory, which the App uses until the test ends."""
     from towline.testing import memory_store
 

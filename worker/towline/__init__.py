@@ -1,7 +1,7 @@
-"""Job queues on Kubernetes. Start with `towline.App`."""
+"""Job queues on Kubernetes. Start with `towline.App`.
 
-import importlib
-from typing import TYPE_CHECKING, Any
+The lazy imports keep pydantic out of `towline --help` and the supervisor.
+"""
 
 from towline.errors import (
     AlreadyFinished,
@@ -24,16 +24,14 @@ from towline.model.backoff import Exponential
 from towline.model.endings import Fail, Release, Retry
 from towline.model.plans import Batch, Call, Chain, Plan, Range, call, outputs
 from towline.model.records import FailedJob, Failure, GraphEntry, GroupStatus, JobStatus, Progress
-
-if TYPE_CHECKING:
-    from towline.admin.queues import QueueHandle
-    from towline.app import App
-    from towline.client.groups import BatchHandle, ChainHandle
-    from towline.client.handle import JobHandle, Receipt
-    from towline.client.job import Job
-    from towline.define.debounce import Debounce
-    from towline.execution.context import RunningJob, current
-    from towline.model.schedules import PastRun, ScheduleInfo, SkippedTicks
+lazy from towline.admin.queues import QueueHandle
+lazy from towline.app import App
+lazy from towline.client.groups import BatchHandle, ChainHandle
+lazy from towline.client.handle import JobHandle, Receipt
+lazy from towline.client.job import Job
+lazy from towline.define.debounce import Debounce
+lazy from towline.execution.context import RunningJob, current
+lazy from towline.model.schedules import PastRun, ScheduleInfo, SkippedTicks
 
 __all__ = [
     "AlreadyFinished",
@@ -82,28 +80,3 @@ __all__ = [
     "current",
     "outputs",
 ]
-
-# Imported on first use, so that `towline --help` and the supervisor do not pay for pydantic.
-_LAZY = {
-    "App": "app",
-    "RunningJob": "execution.context",
-    "current": "execution.context",
-    "BatchHandle": "client.groups",
-    "ChainHandle": "client.groups",
-    "Job": "client.job",
-    "JobHandle": "client.handle",
-    "Receipt": "client.handle",
-    "QueueHandle": "admin.queues",
-    "Debounce": "define.debounce",
-    "PastRun": "model.schedules",
-    "ScheduleInfo": "model.schedules",
-    "SkippedTicks": "model.schedules",
-}
-
-if not TYPE_CHECKING:  # or a type checker would accept any name
-
-    def __getattr__(name: str) -> Any:
-        if name not in _LAZY:
-            raise AttributeError(f"module 'towline' has no attribute {name!r}")
-        value = globals()[name] = getattr(importlib.import_module(f"towline.{_LAZY[name]}"), name)
-        return value

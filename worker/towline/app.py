@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import Any, ParamSpec, TypeVar, Unpack, overload
+from typing import Any, Unpack, overload
 
 from towline.admin import overview, ticking
 from towline.admin.app_schedules import AppSchedules
@@ -22,11 +22,6 @@ from towline.model.plans import DEFAULT_QUEUE, Batch, Call, Chain, Plan
 from towline.model.records import GroupStatus, QueueStatus, WorkerStatus, from_milliseconds
 from towline.outbox import Outbox
 from towline.store import Store, run_sync
-
-P = ParamSpec("P")
-R = TypeVar("R")
-H = TypeVar("H", bound=Hook)
-F = TypeVar("F", bound=FailureHook)
 
 Enqueued = JobHandle | BatchHandle | ChainHandle
 
@@ -60,9 +55,9 @@ class App:
         self._drainer = Drainer(self.registry, self.client)
 
     @overload
-    def job(self, function: Callable[P, R], /) -> Job[P, R]: ...
+    def job[**P, R](self, function: Callable[P, R], /) -> Job[P, R]: ...
     @overload
-    def job(self, /, **options: Unpack[Options]) -> Callable[[Callable[P, R]], Job[P, R]]: ...
+    def job[**P, R](self, /, **options: Unpack[Options]) -> Callable[[Callable[P, R]], Job[P, R]]: ...
     def job(self, function: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:
         """Makes a function a job. It may run more than once after a fault, so keep it idempotent.
 
@@ -88,7 +83,7 @@ class App:
             raise TypeError(f"@app.job has no option {min(unknown)!r}. It takes: {known}.")
         options["middleware"] = (*self._middleware, *options.get("middleware", ()))
 
-        def define(function: Callable[P, R]) -> Job[P, R]:
+        def define[**P, R](function: Callable[P, R]) -> Job[P, R]:
             if not callable(function):
                 raise TypeError(f"@app.job got {function!r}, not a function. Give options by name.")
             definition = Definition(function, **options)
@@ -97,23 +92,23 @@ class App:
 
         return define if function is None else define(function)
 
-    def on_startup(self, hook: H) -> H:
+    def on_startup[H: Hook](self, hook: H) -> H:
         """Runs once in each process that runs jobs, before it claims any."""
         self.registry.on_startup.append(hook)
         return hook
 
-    def on_shutdown(self, hook: H) -> H:
+    def on_shutdown[H: Hook](self, hook: H) -> H:
         """Runs when a process that runs jobs stops cleanly."""
         self.registry.on_shutdown.append(hook)
         return hook
 
-    def on_failure(self, hook: F) -> F:
+    def on_failure[H: FailureHook](self, hook: H) -> H:
         """Sees every final failure, timeouts and lost workers included."""
         self.registry.on_failure.append(hook)
         return hook
 
     @overload
-    def enqueue(self, plan: Call[R]) -> JobHandle[R]: ...
+    def enqueue[R](self, plan: Call[R]) -> JobHandle[R]: ...
     @overload
     def enqueue(self, plan: Batch) -> BatchHandle: ...
     @overload
@@ -126,7 +121,7 @@ class App:
         return run_sync(enqueue(self.client.blocking, plan))
 
     @overload
-    async def aenqueue(self, plan: Call[R]) -> JobHandle[R]: ...
+    async def aenqueue[R](self, plan: Call[R]) -> JobHandle[R]: ...
     @overload
     async def aenqueue(self, plan: Batch) -> BatchHandle: ...
     @overload
@@ -137,11 +132,11 @@ class App:
         enqueue = self._send if self.client.senders else self._enqueue
         return await enqueue(self.client.asyncio, plan)
 
-    def enqueue_many(self, calls: Iterable[Call[R]]) -> list[JobHandle[R]]:
+    def enqueue_many[R](self, calls: Iterable[Call[R]]) -> list[JobHandle[R]]:
         """Enqueues independent jobs, a thousand to a round trip."""
         return run_sync(self._enqueue_many(self.client.blocking, calls))
 
-    async def aenqueue_many(self, calls: Iterable[Call[R]]) -> list[JobHandle[R]]:
+    async def aenqueue_many[R](self, calls: Iterable[Call[R]]) -> list[JobHandle[R]]:
         return await self._enqueue_many(self.client.asyncio, calls)
 
     def enqueue_once(self, call: Call, *, name: str, scheduled_at: datetime) -> bool:

@@ -29,7 +29,7 @@ class NotFound(TowlineError, LookupError):
 class JobFailed(TowlineError):
     """The job has no result, since it failed or was cancelled. `status` says how it ended."""
 
-    def __init__(self, message: str, status: "JobStatus | None" = None) -> None:
+    def __init__(self, message: str, status: JobStatus | None = None) -> None:
         super().__init__(message)
         self.status = status
 

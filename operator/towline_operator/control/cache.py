@@ -3,24 +3,21 @@
 import logging
 from collections.abc import AsyncIterable, Callable, Iterator
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from towline_operator.kube import Json, Kind, Page
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
-class Change(Generic[T]):
+class Change[T]:
     namespace: str
     name: str
     value: T
     deleted: bool = False
 
 
-class Cache(Generic[T]):
+class Cache[T]:
     """Fed by a watch, by lists and by the answers to our own writes, which may arrive in any order.
 
     It can lag behind the API server, so a miss never proves that an object is gone.

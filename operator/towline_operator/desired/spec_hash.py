@@ -7,14 +7,12 @@ for the rest.
 """
 
 import json
-from typing import TypeVar, cast
+from typing import cast
 
 from towline.manifests import Run, Schedule
 from towline.manifests.conditions import stalled
 from towline_operator.desired.names import digest
 from towline_operator.kube import Json
-
-R = TypeVar("R", bound=Run | Schedule)
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
@@ -36,7 +34,7 @@ def is_edited(resource: Run) -> bool:
     return resource.status.spec_digest not in (None, _digest(resource))
 
 
-def as_written(resource: R) -> R:
+def as_written[R: Run | Schedule](resource: R) -> R:
     """With the nulls and the exact integers of the user's file, which kubectl keeps in an annotation."""
     try:
         spec = resource.spec.model_validate(_last_applied_spec(resource))
@@ -59,7 +57,7 @@ def _work(resource: Run | Schedule, spec: Json) -> Json:
 def _last_applied_spec(resource: Run | Schedule) -> Json:
     try:
         return dict(json.loads(resource.metadata.annotations[LAST_APPLIED])["spec"])
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return {}
 
 

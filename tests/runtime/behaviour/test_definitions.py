@@ -1,5 +1,6 @@
 """Mistakes that are caught before anything is enqueued."""
 
+import dataclasses
 from datetime import datetime
 
 import mypy.api
@@ -77,6 +78,7 @@ def test_a_bad_url_is_refused_without_its_password(bad):
     assert "hunter2" not in str(raised.value)
 
 
+@pytest.mark.slow
 def test_a_type_checker_sees_a_jobs_parameters(tmp_path):
     program = tmp_path / "program.py"
     program.write_text(
@@ -103,3 +105,38 @@ created: bool = app.enqueue(load.bind(1)).created
     )
     report, _, code = mypy.api.run(["--strict", str(program)])
     assert code == 0, report
+
+
+LATE_NAMES = """
+from typing import TYPE_CHECKING
+if TYPE_CHECKING:
+    from reports import Report
+
+def key(order: Order) -> Report:
+    return order.number
+
+@app.job(unique=key)
+def ship(order: Order | None, others: list[Order]) -> Report:
+    ran.append((order, others))
+
+@app.job(keep=60)
+def make() -> Order:
+    return Order(2)
+
+@dataclasses.dataclass
+class Order:
+    number: int
+"""
+
+
+def test_annotations_may_name_what_is_defined_later_or_only_for_type_checkers(app, ran):
+    shop = {"__name__": __name__, "app": app, "ran": ran, "dataclasses": dataclasses}
+    exec(LATE_NAMES, shop)
+    order = shop["Order"]
+
+    shop["ship"].enqueue(order(1), [order(3)])
+    made = shop["make"].enqueue()
+    app.drain()
+
+    assert ran == [(order(1), [order(3)])]
+    assert made.result() == order(2)

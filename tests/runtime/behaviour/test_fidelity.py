@@ -182,7 +182,7 @@ def test_lazy_text_is_refused_with_the_cure(trip, annotation):
 
 def test_a_return_annotation_need_not_exist_at_run_time(app, ran):
     @app.job
-    def half(number: "int", **rest: "Fraction") -> "Fraction":
+    def half(number: int, **rest: Fraction) -> Fraction:
         ran.append(number)
 
     half.enqueue(1)

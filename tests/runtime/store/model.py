@@ -11,7 +11,7 @@ from towline.model.plans import Needs, Output, Route
 
 @dataclass(eq=False)
 class Job:
-    parent: "Group | None"
+    parent: Group | None
     state: str = "waiting"  # or claimed, succeeded, failed, duplicate
     call: Call | None = None
     cancelled: bool = False
@@ -24,7 +24,7 @@ class Job:
 
 @dataclass(eq=False)
 class Group:
-    parent: "Group | None"
+    parent: Group | None
     kind: str
     parallelism: int | None
     allow_failures: bool

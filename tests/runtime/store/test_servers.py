@@ -18,7 +18,7 @@ from towline.store.connection.address import check_untrusted, parse
 
 
 async def test_tls_trusts_a_private_ca_and_no_stranger(tmp_path, monkeypatch):
-    authority = private_ca(tmp_path)
+    authority = private_ca(tmp_path, home_made=redis.VERSION >= (7,))
     with Valkey(tmp_path, tls=authority) as server:
         with pytest.raises(towline.RedisUnavailable, match="CERTIFICATE_VERIFY_FAILED"):
             await Store.open(server.tls_url, "shop", timeout=0).queues.statuses()

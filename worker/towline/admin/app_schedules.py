@@ -3,9 +3,7 @@
 import builtins
 import json
 from dataclasses import replace
-from typing import Any, Unpack, get_args
-
-from typing_extensions import TypedDict
+from typing import Any, TypedDict, Unpack, get_args
 
 from towline.admin import schedules
 from towline.client.connection import Client

@@ -49,7 +49,7 @@ class Share(NamedTuple):
     first_time: int
     latest: Failed
 
-    def plus(self, other: "Share") -> "Share":
+    def plus(self, other: Share) -> Share:
         latest = other.latest if other.latest.time >= self.latest.time else self.latest
         return Share(self.jobs + other.jobs, min(self.first_time, other.first_time), latest)
 

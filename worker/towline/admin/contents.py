@@ -133,5 +133,5 @@ def _members_in(item: bytes) -> int:
     try:
         first, last, size = map(int, item.partition(b"\t")[0].removeprefix(b"#").split())
         return (last - first) // size + 1
-    except (ValueError, ZeroDivisionError):  # it is no range
+    except ValueError, ZeroDivisionError:  # it is no range
         return 1

@@ -103,7 +103,7 @@ def to_json(status: JobStatus) -> dict[str, Any]:
     """For people to read, so passwords are masked."""
     try:
         arguments = None if status.arguments is None else mask_value(json.loads(status.arguments))
-    except (ValueError, RecursionError):  # it was cut, or is garbled
+    except ValueError, RecursionError:  # it was cut, or is garbled
         arguments = mask_start(status.arguments or "", 1000)
     progress = (
         status.progress and status.progress._replace(message=mask_value(status.progress.message))._asdict()

@@ -7,6 +7,8 @@ from cyclopts import Parameter
 from towline.cli import output
 from towline.cli.exits import Exit
 from towline.cli.options import NO_REDIS_FLAGS, AsJson, RedisFlags
+lazy from towline.admin import check as checking
+lazy from towline.cli.connection import ask
 
 
 def check(
@@ -24,9 +26,6 @@ def check(
     repair
         Correct the wrong counts, so that what is stuck goes on.
     """
-    from towline.admin import check as checking
-    from towline.cli.connection import ask
-
     report = ask(where, lambda store: checking.check(store, repair=repair))
     headings = ["kind", "name", "counter", "stored", "counted"]
     rows = [finding[: len(headings)] for finding in report.findings]

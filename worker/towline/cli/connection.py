@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Coroutine, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from towline.cli.exits import ClusterError, UsageError
@@ -18,8 +18,6 @@ from towline.cli.options import RedisFlags
 from towline.client.settings import Settings
 from towline.store import Store, run_sync
 from towline.store.connection.address import Endpoint, check_untrusted
-
-T = TypeVar("T")
 
 SECRET = "towline-redis"
 PLUGIN = "kubectl-towline"
@@ -47,7 +45,7 @@ class _Reopener(contextlib.ExitStack):
         return None
 
 
-def ask(flags: RedisFlags, question: Callable[[Store], Coroutine[Any, Any, T]]) -> T:
+def ask[T](flags: RedisFlags, question: Callable[[Store], Coroutine[Any, Any, T]]) -> T:
     with connect(flags) as store:
         return run_sync(question(store))
 

@@ -3,7 +3,7 @@
 import os
 import secrets
 import socket
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import Annotated
 
 from cyclopts import Parameter, validators
 
@@ -11,18 +11,19 @@ from towline.cli import output
 from towline.cli.exits import UsageError
 from towline.cli.options import NO_REDIS_FLAGS, RedisFlags, not_empty
 from towline.diagnostics import logs
-
-if TYPE_CHECKING:
-    from towline.store import Store
+lazy from towline.cli.connection import connect
+lazy from towline.store import Store
 
 TOKEN_VARIABLE = "TOWLINE_DASHBOARD_TOKEN"
 EVERY_ADDRESS = "0.0.0.0", "::"
 SHUTDOWN_SECONDS = 5
 
 
-class _Connection(NamedTuple):
-    asyncio: "Store"
-    limit: None = None
+class _Connection:
+    limit = None
+
+    def __init__(self, store: Store) -> None:
+        self.asyncio = Store(store.address, store.namespace, blocking=False)
 
 
 def dashboard(
@@ -55,9 +56,6 @@ def dashboard(
         from towline.dashboard.server import assemble
     except ModuleNotFoundError as error:
         raise UsageError(f"The dashboard needs {error.name}. Install towline[dashboard].") from None
-    from towline.cli.connection import connect
-    from towline.store import Store
-
     own_token = os.environ.get(TOKEN_VARIABLE, "").strip()
     name = "localhost" if host in EVERY_ADDRESS else host
     access = Access(
@@ -65,7 +63,7 @@ def dashboard(
     )
     logs.configure("text")
     with connect(where) as store, _listen(host, port) as listener:
-        server = assemble(_Connection(Store(store.address, store.namespace, blocking=False)), access)
+        server = assemble(_Connection(store), access)
         link = f"http://{f'[{name}]' if ':' in name else name}:{listener.getsockname()[1]}/"
         output.remark(f"The dashboard of {store.namespace} is open{', read-only,' * read_only} until Ctrl-C.")
         # A browser never sends what follows the #. A token that somebody chose stays out of the pod's log.

@@ -4,7 +4,7 @@ import json
 import sys
 from dataclasses import replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from towline.cli import output
 from towline.cli.durations import seconds
@@ -14,9 +14,11 @@ from towline.errors import NotFound
 from towline.model import units, wire
 from towline.model.plans import Call, Route
 from towline.model.records import Accepted
-
-if TYPE_CHECKING:
-    from towline.store import Store
+lazy from towline.admin.overview import serving
+lazy from towline.cli import application
+lazy from towline.cli.connection import ask
+lazy from towline.store import Store
+lazy from towline.validation.review import unknown_job
 
 
 def enqueue(
@@ -52,8 +54,6 @@ def enqueue(
         The application, as in shop.jobs:app. With it, the name and the arguments are checked first, and a
         duplicate of a unique job is not enqueued.
     """
-    from towline.cli.connection import ask
-
     route = Route(
         queue, delay=seconds("--delay", delay), at=None if at is None else _time(at), priority=priority
     )
@@ -70,9 +70,7 @@ def enqueue(
         output.say(receipt.id)
 
 
-async def _enqueue(store: "Store", call: Call) -> Accepted:
-    from towline.admin.overview import serving
-
+async def _enqueue(store: Store, call: Call) -> Accepted:
     queue = call.route.queue_within(None)
     if not serving(queue, await store.workers.statuses()):
         output.remark(f"No worker serves {queue} just now, so the job waits for one.")
@@ -80,9 +78,6 @@ async def _enqueue(store: "Store", call: Call) -> Accepted:
 
 
 def _as_defined(app: str, call: Call) -> Call:
-    from towline.cli import application
-    from towline.validation.review import unknown_job
-
     loaded = application.load(app)
     if not (definition := loaded.registry.jobs.get(call.job.encode())):
         raise NotFound(unknown_job(call.job, application.codecs_of(loaded)))

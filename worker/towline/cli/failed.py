@@ -3,7 +3,7 @@
 import functools
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import cyclopts
 from cyclopts import Parameter
@@ -14,9 +14,11 @@ from towline.cli.options import NO_REDIS_FLAGS, AsJson, Filter, Limit, RedisFlag
 from towline.diagnostics import wording
 from towline.diagnostics.masking import mask_value
 from towline.model.records import FailedJob
-
-if TYPE_CHECKING:
-    from towline.admin.retrying import Retried
+lazy from towline.admin import retrying
+lazy from towline.admin.overview import group_label
+lazy from towline.admin.retrying import Retried
+lazy from towline.cli import resources
+lazy from towline.cli.connection import ask, cluster_of
 
 failed = cyclopts.App(name="failed", help="List, show, retry and forget the jobs that failed for good.")
 
@@ -44,9 +46,6 @@ def list_(
     limit
         The most to list.
     """
-    from towline.admin import retrying
-    from towline.cli.connection import ask
-
     jobs = ask(where, lambda store: retrying.newest(store, limit + 1, which.queue, which.job, which.batch))
     if as_json:
         output.print_json([_to_json(job) for job in jobs[:limit]])
@@ -73,9 +72,6 @@ def show(
     job_id
         Its id, as `failed list` and `wait` print it.
     """
-    from towline.admin import retrying
-    from towline.cli.connection import ask
-
     job, group = ask(where, lambda store: retrying.find(store, job_id))
     details = _to_json(job) | {"within": group}
     if as_json:
@@ -116,8 +112,6 @@ def retry(
     A job of a batch or a chain is retried through that: all of its failed and skipped jobs run again,
     and then its callbacks. Exits with 1 if one could not be retried.
     """
-    from towline.admin.overview import group_label
-
     _check_choice(ids, which, every)
     done = _retry(ids, which, where)
     groups = [
@@ -158,9 +152,6 @@ def forget(
     A batch or a chain keeps its counts, and its retry still runs them. To see first what would go,
     give `failed list` the same flags.
     """
-    from towline.admin import retrying
-    from towline.cli.connection import ask
-
     _check_choice(ids, which, every)
     count = ask(where, lambda store: retrying.forget(store, ids, which))
     if as_json:
@@ -169,14 +160,9 @@ def forget(
         output.say(f"Forgot {wording.count(count, 'job')}.")
 
 
-def _retry(ids: tuple[str, ...], which: Filter, where: RedisFlags) -> "Retried":
-    from towline.admin import retrying
-    from towline.cli.connection import ask, cluster_of
-
+def _retry(ids: tuple[str, ...], which: Filter, where: RedisFlags) -> Retried:
     if not (kubectl := cluster_of(where)):
         return ask(where, lambda store: retrying.retry(store, ids, which, lambda _: None))
-    from towline.cli import resources
-
     check = functools.partial(resources.check_not_cancelled, kubectl)
     done = ask(where, lambda store: retrying.retry(store, ids, which, check))
     resources.let_statuses_follow(kubectl, done.groups)
@@ -199,7 +185,7 @@ def _row(job: FailedJob) -> list[output.Cell]:
 def _to_json(job: FailedJob) -> dict[str, Any]:
     try:
         arguments = mask_value(json.loads(job.arguments))
-    except (ValueError, RecursionError):  # the entry was garbled
+    except ValueError, RecursionError:  # the entry was garbled
         arguments = job.failure.arguments
     whole = {
         "arguments": arguments,

@@ -8,6 +8,10 @@ from cyclopts import Parameter
 
 from towline.cli import output
 from towline.cli.options import NO_REDIS_FLAGS, AsJson, Limit, RedisFlags
+lazy from towline.admin import overview
+lazy from towline.cli.connection import ask, connect
+lazy from towline.cli.status_view import groups_table
+lazy from towline.store import run_sync
 
 groups = cyclopts.App(name="groups", help="List, cancel and delete batches and chains.")
 
@@ -28,10 +32,6 @@ def list_(
     limit
         The most to list.
     """
-    from towline.admin import overview
-    from towline.cli.connection import ask
-    from towline.cli.status_view import groups_table
-
     found = ask(where, lambda store: overview.groups(store, finished, limit))
     if as_json:
         output.print_json([asdict(each) | {"state": each.state} for each in found])
@@ -44,9 +44,6 @@ def list_(
 @groups.command
 def cancel(ids: Ids, /, *, where: RedisFlags = NO_REDIS_FLAGS) -> None:
     """Skip their jobs that wait. Running ones finish."""
-    from towline.cli.connection import connect
-    from towline.store import run_sync
-
     with connect(where) as store:
         for group_id in ids:
             run_sync(store.groups.cancel(group_id))
@@ -56,9 +53,6 @@ def cancel(ids: Ids, /, *, where: RedisFlags = NO_REDIS_FLAGS) -> None:
 @groups.command
 def delete(ids: Ids, /, *, where: RedisFlags = NO_REDIS_FLAGS) -> None:
     """Free the memory of finished ones now. Their failed jobs stay, as jobs of their own."""
-    from towline.cli.connection import connect
-    from towline.store import run_sync
-
     with connect(where) as store:
         for group_id in ids:
             run_sync(store.groups.delete(group_id))

@@ -2,7 +2,7 @@
 
 import json
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import cyclopts
 from cyclopts import Parameter
@@ -12,9 +12,11 @@ from towline.cli.exits import Exit, UsageError
 from towline.cli.options import NO_REDIS_FLAGS, AsJson, Limit, RedisFlags, not_empty
 from towline.diagnostics import wording
 from towline.model.records import JobState, JobStatus
-
-if TYPE_CHECKING:
-    from towline.store import Store
+lazy from towline.admin import jobs as admin
+lazy from towline.admin import overview, queues
+lazy from towline.cli.connection import ask
+lazy from towline.diagnostics.masking import mask_start
+lazy from towline.store import Store
 
 jobs = cyclopts.App(name="jobs", help="List, show, cancel and hurry jobs, in any state.")
 
@@ -49,9 +51,6 @@ def list_(
     limit
         The most to list.
     """
-    from towline.admin import jobs as admin
-    from towline.cli.connection import ask
-
     found = ask(where, lambda store: admin.first(admin.search(store, queue, state, job, text), limit + 1))
     if as_json:
         output.print_json([admin.to_json(each) for each in found[:limit]])
@@ -70,9 +69,6 @@ def list_(
 @jobs.command
 def show(job_id: Id, /, *, as_json: AsJson = False, where: RedisFlags = NO_REDIS_FLAGS) -> None:
     """Show where a job is, with its progress, its result or its failure."""
-    from towline.admin import jobs as admin
-    from towline.cli.connection import ask
-
     details = ask(where, lambda store: admin.details(store, job_id))
     if as_json:
         output.print_json(details)
@@ -96,8 +92,6 @@ def cancel(job_id: Id, /, *, force: bool = False, where: RedisFlags = NO_REDIS_F
     force
         Stop a running job at once, as a timeout does, and not at its next checkpoint.
     """
-    from towline.cli.connection import ask
-
     state = ask(where, lambda store: store.steering.cancel(job_id, force=force))
     if state is None:
         output.complain("The job has already ended. `towline jobs show` says how.")
@@ -110,8 +104,6 @@ def cancel(job_id: Id, /, *, force: bool = False, where: RedisFlags = NO_REDIS_F
 @jobs.command(name="run-now")
 def run_now(job_id: Id, /, *, where: RedisFlags = NO_REDIS_FLAGS) -> Exit:
     """End a job's delay. Exits with 1 if it was not delayed."""
-    from towline.cli.connection import ask
-
     if not ask(where, lambda store: store.steering.run_now(job_id)):
         output.complain("The job is not delayed. `towline jobs show` says where it is.")
         return Exit.FAILED
@@ -137,10 +129,8 @@ def purge(
     yes
         Do not ask.
     """
-    from towline.admin import overview, queues
-    from towline.cli.connection import ask
 
-    async def run(store: "Store") -> Exit:
+    async def run(store: Store) -> Exit:
         await overview.check_known(store, [queue])
         if not yes:
             count = wording.count(await queues.count_purgeable(store, queue, state, job), "job")
@@ -156,8 +146,6 @@ def purge(
 
 
 def _row(status: JobStatus) -> list[output.Cell]:
-    from towline.diagnostics.masking import mask_start
-
     age = output.age(status.ended_at or status.started_at or status.enqueued_at)
     return [
         status.id,

@@ -8,7 +8,10 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
+lazy from rich.cells import cell_len, set_cell_size
+
 from towline.diagnostics.wording import duration
+lazy from towline.diagnostics.masking import mask
 
 Cell = str | int | None
 
@@ -38,8 +41,6 @@ def remark(text: str) -> None:
 
 
 def complain(text: str) -> None:
-    from towline.diagnostics.masking import mask
-
     remark(f"towline: {mask(text)}")
 
 
@@ -49,8 +50,6 @@ def print_json(value: object, *, one_line: bool = False) -> None:
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
     """Columns as kubectl's, for grep and awk. Only a terminal has the last one cut to fit."""
-    from rich.cells import cell_len, set_cell_size
-
     lines = [[heading.upper() for heading in headings], *([_cell(value) for value in row] for row in rows)]
     widths = [max(cell_len(line[column]) for line in lines) + 3 for column in range(len(headings) - 1)]
     if sys.stdout.isatty():
@@ -58,7 +57,9 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
         for line in lines:
             if cell_len(line[-1]) > room:
                 line[-1] = set_cell_size(line[-1], room - 1) + "…"
-    return "\n".join("".join([*map(set_cell_size, line, widths), line[-1]]) for line in lines)
+    return "\n".join(
+        "".join([*map(set_cell_size, line[:-1], widths, strict=True), line[-1]]) for line in lines
+    )
 
 
 def fields(pairs: Iterable[tuple[str, Cell]], indent: str = "") -> str:

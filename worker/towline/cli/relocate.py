@@ -8,6 +8,9 @@ from cyclopts import Parameter
 from towline.cli import output
 from towline.cli.exits import UsageError
 from towline.cli.options import NO_REDIS_FLAGS, RedisFlags
+lazy from towline.admin.relocate import relocate as relocate_namespace
+lazy from towline.cli.connection import connect
+lazy from towline.store import Store, run_sync
 
 
 def relocate(
@@ -27,15 +30,11 @@ def relocate(
     to_ca
         Its CA, if that is a private one.
     """
-    from towline.admin.relocate import relocate
-    from towline.cli.connection import connect
-    from towline.store import Store, run_sync
-
     with connect(where) as source, contextlib.ExitStack() as cleanup:
         target = Store.open(to, source.namespace, ca=to_ca, blocking=True)
         cleanup.callback(lambda: run_sync(target.close()))
         if target.address.in_memory:
             raise UsageError("memory:// lives inside one process, so the jobs would be lost. Name a Redis.")
-        copied = run_sync(relocate(source, target))
+        copied = run_sync(relocate_namespace(source, target))
     done = f"{copied:,} keys are copied" if copied else "The namespace was already relocated"
     output.say(f"{done} to {target.address}. Now put its URL in the Secret towline-redis.")

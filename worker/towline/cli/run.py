@@ -8,6 +8,10 @@ from towline.cli import output
 from towline.cli.exits import Exit
 from towline.cli.options import AppPath, AsJson, Files
 from towline.diagnostics import wording
+lazy from towline.cli import application, local_run, outcomes
+lazy from towline.errors import TowlineError
+lazy from towline.manifests import Batch, Chain
+lazy from towline.validation.review import review
 
 
 def run(
@@ -30,11 +34,6 @@ def run(
     url
         A scratch Redis, which is faster for many small jobs. The run has a new namespace there.
     """
-    from towline.cli import application, local_run, outcomes
-    from towline.errors import TowlineError
-    from towline.manifests import Batch, Chain
-    from towline.validation.review import review
-
     with local_run.sandboxed(app, url) as loaded:
         found = review(files, application.codecs_of(loaded))
         runs = []

@@ -1,6 +1,6 @@
 """`towline schedules`."""
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import cyclopts
 from cyclopts import Parameter
@@ -8,10 +8,12 @@ from cyclopts import Parameter
 from towline.cli import output
 from towline.cli.exits import Exit
 from towline.cli.options import NO_REDIS_FLAGS, AsJson, Limit, RedisFlags
-
-if TYPE_CHECKING:
-    from towline.model.schedules import PastRun, ScheduleInfo, SkippedTicks
-    from towline.store import Store
+lazy from towline.admin import schedules as admin
+lazy from towline.cli.connection import ask
+lazy from towline.cli.status_view import local_time, schedules_table
+lazy from towline.diagnostics.wording import count, duration
+lazy from towline.model.schedules import PastRun, ScheduleInfo, SkippedTicks
+lazy from towline.store import Store
 
 schedules = cyclopts.App(name="schedules", help="List schedules, show their past runs, and run them now.")
 
@@ -36,10 +38,6 @@ def list_(
     limit
         The most to list.
     """
-    from towline.admin import schedules as admin
-    from towline.cli.connection import ask
-    from towline.cli.status_view import schedules_table
-
     page = ask(where, lambda store: admin.page(store, limit, prefix=prefix))
     if as_json:
         output.print_json(list(map(admin.to_json, page.schedules)))
@@ -68,10 +66,8 @@ def history(
     limit
         The most to list.
     """
-    from towline.admin import schedules as admin
-    from towline.cli.connection import ask
 
-    async def read(store: "Store") -> "tuple[ScheduleInfo, list[PastRun | SkippedTicks]]":
+    async def read(store: Store) -> tuple[ScheduleInfo, list[PastRun | SkippedTicks]]:
         schedule = await admin.find(store, name, kind)
         return schedule, await admin.history(store, schedule, limit)
 
@@ -88,10 +84,8 @@ def history(
 @schedules.command(name="run-now")
 def run_now(name: Name, /, *, kind: Kind = None, where: RedisFlags = NO_REDIS_FLAGS) -> None:
     """Run a schedule once, even a suspended one. If it may not overlap, the run waits its turn."""
-    from towline.admin import schedules as admin
-    from towline.cli.connection import ask
 
-    async def run(store: "Store") -> None:
+    async def run(store: Store) -> None:
         await admin.run_now(store, await admin.find(store, name, kind))
 
     ask(where, run)
@@ -101,8 +95,6 @@ def run_now(name: Name, /, *, kind: Kind = None, where: RedisFlags = NO_REDIS_FL
 @schedules.command
 def delete(name: Name, /, *, where: RedisFlags = NO_REDIS_FLAGS) -> Exit:
     """Delete a schedule that the application made. Exits with 1 if there is none."""
-    from towline.cli.connection import ask
-
     if not ask(where, lambda store: store.schedules.delete(name)):
         output.complain(f'The application has no schedule "{name}". For a resource, use kubectl delete.')
         return Exit.FAILED
@@ -110,11 +102,7 @@ def delete(name: Name, /, *, where: RedisFlags = NO_REDIS_FLAGS) -> Exit:
     return Exit.OK
 
 
-def _row(schedule: "ScheduleInfo", past: "PastRun | SkippedTicks") -> list[output.Cell]:
-    from towline.cli.status_view import local_time
-    from towline.diagnostics.wording import count, duration
-    from towline.model.schedules import SkippedTicks
-
+def _row(schedule: ScheduleInfo, past: PastRun | SkippedTicks) -> list[output.Cell]:
     tick = local_time(schedule, past.scheduled_at)
     if isinstance(past, SkippedTicks):
         more = f": {count(past.count, 'tick')}, until {local_time(schedule, past.until)}"

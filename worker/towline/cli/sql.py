@@ -5,6 +5,10 @@ from typing import Annotated
 import cyclopts
 from cyclopts import Parameter
 
+lazy from towline.outbox import table, urls
+lazy from towline.outbox.database import Database
+lazy from towline.outbox.trouble import require_sqlalchemy
+
 sql = cyclopts.App(name="sql", help="Work with the SQL table.")
 
 
@@ -23,12 +27,7 @@ def schema(
     create
         Connect and create the table instead, unless it exists.
     """
-    from towline.outbox.trouble import require_sqlalchemy
-
     require_sqlalchemy()
-    from towline.outbox import table, urls
-    from towline.outbox.database import Database
-
     if create:
         target = Database(database)
         target.create_table()

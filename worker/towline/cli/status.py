@@ -7,6 +7,9 @@ from cyclopts import Parameter
 from towline.cli import output
 from towline.cli.exits import Exit
 from towline.cli.options import NO_REDIS_FLAGS, AsJson, Limit, RedisFlags
+lazy from towline.admin import overview
+lazy from towline.cli import status_view
+lazy from towline.cli.connection import ask
 
 
 def status(
@@ -28,10 +31,6 @@ def status(
     check
         Exit with 1 if there is a warning, such as a queue with jobs and no worker.
     """
-    from towline.admin import overview
-    from towline.cli import status_view
-    from towline.cli.connection import ask
-
     if watch:
         status_view.watch(where, limit, as_json)
         return Exit.OK

@@ -6,6 +6,9 @@ import time
 from collections.abc import Generator, Iterator, Sequence
 from datetime import UTC, datetime
 
+lazy from rich.live import Live
+lazy from rich.text import Text
+
 from towline.admin import overview
 from towline.admin.overview import Overview
 from towline.cli import output
@@ -30,9 +33,6 @@ def render(seen: Overview) -> str:
 
 
 def watch(where: RedisFlags, limit: int, as_json: bool) -> None:
-    from rich.live import Live
-    from rich.text import Text
-
     with contextlib.ExitStack() as cleanup:
         screen = None
         for seen in cleanup.enter_context(contextlib.closing(_overviews(where, limit))):
@@ -52,7 +52,7 @@ def watch(where: RedisFlags, limit: int, as_json: bool) -> None:
                 print(text, end="\n\n", flush=True)
 
 
-def _overviews(where: RedisFlags, limit: int) -> Generator[Overview | str, None, None]:
+def _overviews(where: RedisFlags, limit: int) -> Generator[Overview | str]:
     """Once it has worked, an outage is only shown. It connects anew, as a port-forward ends with its pod."""
     has_worked = False
     while True:

@@ -1,17 +1,17 @@
 """`towline pause`, `resume`, `interrupt` and `restart`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from cyclopts import Parameter
 
 from towline.cli import output
 from towline.cli.options import NO_REDIS_FLAGS, RedisFlags
 from towline.diagnostics import wording
-
-if TYPE_CHECKING:
-    from towline.store import Store
-    from towline.store.signals import Signal
+lazy from towline.admin.overview import check_known
+lazy from towline.cli.connection import ask
+lazy from towline.store import Store
+lazy from towline.store.signals import Signal
 
 Queues = Annotated[list[str], Parameter(help="The queues, as `status` lists them.")]
 
@@ -21,15 +21,11 @@ def pause(queues: Queues, /, *, where: RedisFlags = NO_REDIS_FLAGS) -> None:
 
     Running jobs finish, and enqueueing goes on. It holds until `resume`, whatever the Queue's spec says.
     """
-    from towline.cli.connection import ask
-
     ask(where, lambda store: _set_paused(store, queues, paused=True))
 
 
 def resume(queues: Queues, /, *, where: RedisFlags = NO_REDIS_FLAGS) -> None:
     """Undo `pause`."""
-    from towline.cli.connection import ask
-
     ask(where, lambda store: _set_paused(store, queues, paused=False))
 
 
@@ -56,9 +52,7 @@ def restart(
     output.say(f"Asked {_signal(where, 'restart', queue)} to load the application afresh.")
 
 
-async def _set_paused(store: "Store", queues: list[str], *, paused: bool) -> None:
-    from towline.admin.overview import check_known
-
+async def _set_paused(store: Store, queues: list[str], *, paused: bool) -> None:
     known = await check_known(store, queues)
     for queue in queues:
         await store.queues.pause(queue, paused)
@@ -66,12 +60,10 @@ async def _set_paused(store: "Store", queues: list[str], *, paused: bool) -> Non
         output.say(f"{'Paused' if paused else 'Resumed'} {queue}.{still}")
 
 
-def _signal(where: RedisFlags, signal: "Signal", queues: Sequence[str] = ()) -> str:
+def _signal(where: RedisFlags, signal: Signal, queues: Sequence[str] = ()) -> str:
     """Returns who hears it."""
-    from towline.admin.overview import check_known
-    from towline.cli.connection import ask
 
-    async def send(store: "Store") -> int:
+    async def send(store: Store) -> int:
         await check_known(store, queues)
         await store.signals.send(signal, queues)
         alive = (worker.info for worker in await store.workers.statuses() if worker.alive)

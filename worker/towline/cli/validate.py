@@ -4,6 +4,8 @@ from towline.cli import output
 from towline.cli.exits import Exit
 from towline.cli.options import AsJson, Files, OptionalAppPath
 from towline.diagnostics import wording
+lazy from towline.cli import application
+lazy from towline.validation.review import review
 
 
 def validate(
@@ -21,12 +23,8 @@ def validate(
     strict
         Exit with 1 on a warning too.
     """
-    from towline.validation.review import review
-
     codecs = None
     if app is not None:
-        from towline.cli import application
-
         codecs = application.codecs_of(application.load(app))
     found = review(files, codecs)
     warnings = sum(finding.severity == "warning" for finding in found.findings)

@@ -3,6 +3,9 @@
 from towline.cli import output
 from towline.cli.exits import Exit
 from towline.cli.options import NO_CLUSTER_FLAGS, AsJson, ClusterFlags
+lazy from towline.cli import outcomes, watching
+lazy from towline.cli.durations import seconds
+lazy from towline.cli.kubectl import Kubectl
 
 
 def wait(
@@ -25,10 +28,6 @@ def wait(
     timeout
         Give up after this long, as in 90, 90s, 10m or 1h30m.
     """
-    from towline.cli import outcomes, watching
-    from towline.cli.durations import seconds
-    from towline.cli.kubectl import Kubectl
-
     names = [watching.Name.parse(text) for text in resources]
     settled = watching.until_settled(
         Kubectl(where), names, None if timeout is None else seconds("--timeout", timeout)

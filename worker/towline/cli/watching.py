@@ -101,7 +101,7 @@ def _is_settled(resource: Resource) -> bool:
     return status.holds("Finished" if isinstance(status, RunStatus) else "Ready")
 
 
-def _news(kubectl: Kubectl, name: Name) -> Generator[News, None, None]:
+def _news(kubectl: Kubectl, name: Name) -> Generator[News]:
     """Goes on through the end of a watch, and through a restart of the API server."""
     away_since = None
     while True:

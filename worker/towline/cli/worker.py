@@ -11,6 +11,8 @@ from towline.diagnostics import logs
 from towline.model.plans import DEFAULT_QUEUE
 from towline.model.units import quantity
 from towline.worker.settings import APP_FAILED, Settings, WindowStrategy, read_commands
+lazy from towline.worker.supervisor.incarnation import AppFailed
+lazy from towline.worker.supervisor.main import Supervisor
 
 
 def _lower_case(_: type, tokens: Sequence[Token]) -> str:
@@ -79,9 +81,6 @@ def worker(
     revision
         The revision of that Queue's pod template. The operator sets it.
     """
-    from towline.worker.supervisor.incarnation import AppFailed
-    from towline.worker.supervisor.main import Supervisor
-
     memory = (
         None if recycle_above_memory is None else quantity("--recycle-above-memory", recycle_above_memory)
     )

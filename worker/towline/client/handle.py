@@ -5,12 +5,11 @@ import contextlib
 import json
 import math
 import time
-from typing import Any, Generic
+from typing import Any
 
 from towline.client.connection import Client
 from towline.errors import JobFailed, NotKept
 from towline.model import units
-from towline.model.plans import R_co
 from towline.model.records import JobStatus
 from towline.model.units import Duration
 from towline.store import Ending, Store, run_sync
@@ -18,7 +17,7 @@ from towline.store import Ending, Store, run_sync
 _SHORTEST_POLL, _LONGEST_POLL = 0.005, 0.5
 
 
-class JobHandle(Generic[R_co]):
+class JobHandle[R = Any]:
     """Holds only an id, so it is cheap to make and always reads the present state.
 
     `created` is false if the enqueue made no job, because the one with this id stands for it.
@@ -54,13 +53,13 @@ class JobHandle(Generic[R_co]):
     async def astatus(self) -> JobStatus:
         return (await self._client.asyncio.jobs.find(self.id, self._queue)).status
 
-    def result(self, timeout: Duration | None = None) -> R_co:
+    def result(self, timeout: Duration | None = None) -> R:
         """Waits for what the job returns. Raises JobFailed, TimeoutError, NotFound or NotKept."""
-        result: R_co = run_sync(self._result(self._client.blocking, timeout))
+        result: R = run_sync(self._result(self._client.blocking, timeout))
         return result
 
-    async def aresult(self, timeout: Duration | None = None) -> R_co:
-        result: R_co = await self._result(self._client.asyncio, timeout)
+    async def aresult(self, timeout: Duration | None = None) -> R:
+        result: R = await self._result(self._client.asyncio, timeout)
         return result
 
     def cancel(self, *, force: bool = False) -> bool:

@@ -6,7 +6,7 @@ import functools
 import json
 from collections.abc import Coroutine
 from datetime import datetime
-from typing import Any, Generic, ParamSpec, Self, TypeVar, overload
+from typing import Any, Self, overload
 
 from towline.client.connection import Client
 from towline.client.handle import JobHandle
@@ -17,14 +17,10 @@ from towline.model.plans import Call, Needs, Output, Range, call_options, take_i
 from towline.model.units import Duration
 from towline.store import Store, run_sync
 
-P = ParamSpec("P")
-T = TypeVar("T")
-R_co = TypeVar("R_co", covariant=True)
-
 _MAY_BE_INPUTS = frozenset({Output, list, tuple})
 
 
-class Job(Generic[P, R_co]):
+class Job[**P, R]:
     """A function with `@app.job`. Calling it runs the function here, with no queue."""
 
     def __init__(self, definition: Definition, client: Client) -> None:
@@ -39,15 +35,15 @@ class Job(Generic[P, R_co]):
     def __repr__(self) -> str:
         return f"<Job {self.name}>"
 
-    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R_co:
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Runs the function here and now, as if it were not a job."""
-        result: R_co = self._definition.function(*args, **kwargs)
+        result: R = self._definition.function(*args, **kwargs)
         return result
 
     @overload
-    def bind(self: "Job[P, Coroutine[Any, Any, T]]", /, *args: P.args, **kwargs: P.kwargs) -> Call[T]: ...
+    def bind[T](self: Job[P, Coroutine[Any, Any, T]], /, *args: P.args, **kwargs: P.kwargs) -> Call[T]: ...
     @overload
-    def bind(self, /, *args: P.args, **kwargs: P.kwargs) -> Call[R_co]: ...
+    def bind(self, /, *args: P.args, **kwargs: P.kwargs) -> Call[R]: ...
     def bind(self, /, *args: P.args, **kwargs: P.kwargs) -> Call:
         """Checks the arguments and returns the call as a value, for a batch, a chain or `enqueue_many`."""
         job = self._definition
@@ -62,11 +58,11 @@ class Job(Generic[P, R_co]):
         return Call(self.name, encoded, self._route, lock, self._headers(job.keyed_headers(arguments), hints))
 
     @overload
-    def bind_range(
-        self: "Job[P, Coroutine[Any, Any, T]]", first: int, last: int, size: int = 1, /, **kwargs: object
+    def bind_range[T](
+        self: Job[P, Coroutine[Any, Any, T]], first: int, last: int, size: int = 1, /, **kwargs: object
     ) -> Range[T]: ...
     @overload
-    def bind_range(self, first: int, last: int, size: int = 1, /, **kwargs: object) -> Range[R_co]: ...
+    def bind_range(self, first: int, last: int, size: int = 1, /, **kwargs: object) -> Range[R]: ...
     def bind_range(self, first: int, last: int, size: int = 1, /, **kwargs: object) -> Range:
         """A batch's members for each `size` numbers, ends included. Each gets its own `first` and `last`."""
         needs = take_inputs(kwargs)
@@ -82,11 +78,11 @@ class Job(Generic[P, R_co]):
         return Range(call, first, last, size)
 
     @overload
-    def enqueue(
-        self: "Job[P, Coroutine[Any, Any, T]]", /, *args: P.args, **kwargs: P.kwargs
+    def enqueue[T](
+        self: Job[P, Coroutine[Any, Any, T]], /, *args: P.args, **kwargs: P.kwargs
     ) -> JobHandle[T]: ...
     @overload
-    def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> JobHandle[R_co]: ...
+    def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> JobHandle[R]: ...
     def enqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> JobHandle:
         """Checks the arguments, and returns once Redis has the job. Raises QueueFull or a RedisError."""
         if self._senders:
@@ -94,11 +90,11 @@ class Job(Generic[P, R_co]):
         return run_sync(enqueue_call(self._client, self._client.blocking, self.bind(*args, **kwargs)))
 
     @overload
-    async def aenqueue(
-        self: "Job[P, Coroutine[Any, Any, T]]", /, *args: P.args, **kwargs: P.kwargs
+    async def aenqueue[T](
+        self: Job[P, Coroutine[Any, Any, T]], /, *args: P.args, **kwargs: P.kwargs
     ) -> JobHandle[T]: ...
     @overload
-    async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> JobHandle[R_co]: ...
+    async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> JobHandle[R]: ...
     async def aenqueue(self, /, *args: P.args, **kwargs: P.kwargs) -> JobHandle:
         if self._senders:
             return await self._send(self._client.asyncio, args, kwargs)

@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVar, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 from towline.model.plans import Plan, Range, calls_of
 from towline.store.connection.address import Address
 
 MOST_CARRIED = 128  # OpenTelemetry's own limit on a span's links
-
-PlanT = TypeVar("PlanT", bound=Plan)
 
 
 @dataclass(slots=True)
@@ -26,7 +24,7 @@ class Sending:
     jobs: set[str] = field(default_factory=set)
     carried: set[str] = field(default_factory=set)  # by the calls that were bound before, as JSON
 
-    def note(self, plan: PlanT) -> PlanT:
+    def note[P: Plan](self, plan: P) -> P:
         for member, queue in calls_of(plan):
             call, count = (member.call, member.length) if isinstance(member, Range) else (member, 1)
             self.count += count

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Generic, Literal, NamedTuple, Self, TypeVar
+from typing import Literal, NamedTuple, Self
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
@@ -16,8 +16,6 @@ from towline.errors import NotFound
 from towline.model.schedules import ScheduleKind
 from towline.store.series import Span
 
-T = TypeVar("T")
-
 ROWS = 50
 CLAIMS_ON_A_CARD = 8
 JOBS_OF_A_CAUSE = 20
@@ -27,7 +25,7 @@ _ID = re.compile(r"[0-9a-f.-]{28,88}")
 router = APIRouter()
 
 
-class Page(NamedTuple, Generic[T]):
+class Page[T](NamedTuple):
     """Some rows of a longer list."""
 
     rows: Sequence[T]

@@ -9,11 +9,9 @@ import contextlib
 import math
 import time
 from collections.abc import Awaitable, Callable, Hashable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from towline.errors import RedisError
-
-T = TypeVar("T")
 
 SHARE_OF_REDIS = 0.04  # for all readings together
 SHORTEST_REST = 1.0
@@ -26,10 +24,10 @@ class StillReading(Exception):
     """The caller's patience has run out. The read goes on, and a later caller gets it."""
 
 
-class Reading(Generic[T]):
+class Reading[T]:
     """One run of a read."""
 
-    def __init__(self, read: Awaitable[T], previous: "Reading[T] | None") -> None:
+    def __init__(self, read: Awaitable[T], previous: Reading[T] | None) -> None:
         self.began = self.asked_at = time.monotonic()
         self.ended = math.inf
         self.previous = previous  # until this one has ended
@@ -55,7 +53,7 @@ class Reading(Generic[T]):
         """It says nothing of the namespace, so nothing is saved by keeping it."""
         return self.task.cancelled() or (self.task.done() and isinstance(self.task.exception(), RedisError))
 
-    def _end(self, task: "asyncio.Future[T]") -> None:
+    def _end(self, task: asyncio.Future[T]) -> None:
         self.ended, self.previous = time.monotonic(), None
         if not task.cancelled():
             task.exception()  # nobody may ask again, which is no cause for a line in the log
@@ -67,7 +65,7 @@ class Readings:
         self._round_trip = math.inf
         self._kept: dict[Hashable, Reading[Any]] = {}  # the one that was asked for last comes last
 
-    async def get(
+    async def get[T](
         self,
         key: Hashable,
         read: Callable[[], Awaitable[T]],
@@ -97,7 +95,7 @@ class Readings:
         """For when something has been changed, which the next page must show."""
         self._kept.clear()
 
-    async def _run(self, read: Callable[[], Awaitable[T]]) -> T:
+    async def _run[T](self, read: Callable[[], Awaitable[T]]) -> T:
         value, began = await read(), time.monotonic()
         with contextlib.suppress(RedisError):
             await self._ping()

@@ -2,16 +2,13 @@
 
 import time
 from collections.abc import Awaitable, Callable, Hashable
-from typing import Annotated, Any, TypeVar, TypeVarTuple
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
 from fastapi.responses import HTMLResponse
 
 from towline.dashboard import rendering
 from towline.dashboard.backend import backend_of
-
-T = TypeVar("T")
-Arguments = TypeVarTuple("Arguments")
 
 REFRESH_HEADER = "towline-refresh"  # static/live.js sends it
 PATIENCE = 0.14  # seconds, after which a browser gets the page's frame, and fetches the rest
@@ -27,7 +24,9 @@ class View:
         self._deadline = time.monotonic() + PATIENCE if is_navigation else None
         self._age = 0.0
 
-    async def read(self, read: Callable[[*Arguments], Awaitable[T]], *arguments: *Arguments) -> T:
+    async def read[T, *Arguments](
+        self, read: Callable[[*Arguments], Awaitable[T]], *arguments: *Arguments
+    ) -> T:
         """Pages that make the same call share its result, so none may change that."""
         key: Hashable = read, *arguments
         patience = self._deadline and max(0, self._deadline - time.monotonic())

@@ -1,5 +1,6 @@
 """Carries a job's arguments as JSON, checked against its annotations at both ends."""
 
+import annotationlib
 import contextlib
 import difflib
 import functools
@@ -8,11 +9,20 @@ import json
 import sys
 import types
 from collections.abc import Callable
-from typing import Annotated, Any, NamedTuple, NotRequired, Union, get_args, get_origin, get_type_hints
+from typing import (
+    Annotated,
+    Any,
+    NamedTuple,
+    NotRequired,
+    TypedDict,
+    Union,
+    get_args,
+    get_origin,
+    get_type_hints,
+)
 
 import pydantic
 from pydantic_core import ErrorDetails, PydanticSerializationError, SchemaSerializer
-from typing_extensions import TypedDict
 
 from towline.define import fidelity
 from towline.diagnostics.masking import mask
@@ -36,7 +46,7 @@ class Codec:
     def __init__(self, job: str, function: Callable[..., Any]) -> None:
         self.job = job
         self._function = function
-        parameters = inspect.signature(function).parameters.values()
+        parameters = signature_of(function).parameters.values()
         for parameter in parameters:
             if parameter.kind in (parameter.VAR_POSITIONAL, parameter.POSITIONAL_ONLY):
                 raise TypeError(
@@ -108,7 +118,7 @@ class Codec:
     def parameter_list(self) -> str:
         return ", ".join(self.parameters) or "nothing"
 
-    def _without(self, *inputs: str) -> "Codec":
+    def _without(self, *inputs: str) -> Codec:
         """For the other arguments of a call, where outputs will fill these parameters."""
         for name in inputs:
             if name not in self.parameters and not self.takes_any_name:
@@ -230,8 +240,13 @@ class Codec:
         return f"{shown}: {problem['msg']}{advice}"
 
 
+def signature_of(function: Callable[..., Any]) -> inspect.Signature:
+    """Its annotations may name what is defined later, or is imported for type checkers alone."""
+    return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
+
+
 def _members(annotation: Any) -> tuple[Any, ...]:
-    return get_args(annotation) if get_origin(annotation) in (Union, types.UnionType) else (annotation,)
+    return get_args(annotation) if get_origin(annotation) is Union else (annotation,)
 
 
 def _type_name(annotation: Any) -> str:

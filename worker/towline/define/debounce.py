@@ -45,7 +45,7 @@ class Debouncing:
     def header(self, arguments: dict[str, Any]) -> str:
         return f"{self._scope}|{self._key_of(arguments)} {self._waits}"
 
-    async def check(self, job: "RunningJob") -> None:
+    async def check(self, job: RunningJob) -> None:
         """For a job that was enqueued by name, whose producer could not know."""
         if not (job.claim.group or "debounced" in job.claim.headers):
             raise Ended(Outcome("debounced", headers={"debounce": self.header(job.arguments)}))

@@ -15,7 +15,7 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-Unset = dict[str, "Unset | Literal[True]"]
+type Unset = dict[str, Unset | Literal[True]]
 
 _ATOMS = frozenset({str, int, float, bool, bytes, type(None), Decimal, UUID, datetime, date, time, timedelta})
 _MODEL_EQUALITY: object = BaseModel.__eq__

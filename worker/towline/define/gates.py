@@ -12,7 +12,7 @@ from towline.model.endings import Ended
 if TYPE_CHECKING:
     from towline.execution.context import RunningJob
 
-Check = Callable[["RunningJob"], Awaitable[None]]
+type Check = Callable[[RunningJob], Awaitable[None]]
 
 
 class Gate(ABC):
@@ -26,10 +26,10 @@ class Gate(ABC):
         return None
 
 
-def holds(job: "RunningJob", limit: str) -> bool:
+def holds(job: RunningJob, limit: str) -> bool:
     return limit in job.claim.headers.get("limits", "").split()
 
 
-async def take_or_wait(job: "RunningJob", limit: str) -> None:
+async def take_or_wait(job: RunningJob, limit: str) -> None:
     if not await job.store.limits.take(job.context.worker, job.id, limit):
         raise Ended(Outcome("parked", limit=limit))

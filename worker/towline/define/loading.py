@@ -3,7 +3,7 @@
 import importlib
 import sys
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from towline.define.registry import Registry
 from towline.errors import TowlineError
@@ -13,10 +13,7 @@ class HasRegistry(Protocol):
     registry: Registry
 
 
-A = TypeVar("A", bound=HasRegistry)
-
-
-def load_app(path: str, app_class: type[A]) -> A:
+def load_app[A: HasRegistry](path: str, app_class: type[A]) -> A:
     """Looks in the working directory first, as `python -m` does."""
     module_name, _, attribute = path.partition(":")
     if not all(part.isidentifier() for part in [*module_name.split("."), attribute]):

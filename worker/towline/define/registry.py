@@ -24,7 +24,9 @@ from towline.model.units import Duration
 if TYPE_CHECKING:
     from towline.execution.context import RunningJob
 
-Middleware = Gate | Callable[["RunningJob"], AbstractContextManager[Any] | AbstractAsyncContextManager[Any]]
+type Middleware = (
+    Gate | Callable[[RunningJob], AbstractContextManager[Any] | AbstractAsyncContextManager[Any]]
+)
 Hook = Callable[[], object]
 FailureHook = Callable[[Failure], object]
 
@@ -40,7 +42,7 @@ class Carrier(Protocol):
 
 class Layer(NamedTuple):
     is_gate: bool
-    enter: Callable[["RunningJob"], Any]
+    enter: Callable[[RunningJob], Any]
 
 
 class Options(TypedDict, total=False):

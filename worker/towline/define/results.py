@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any
 
-from towline.define.arguments import Codec, Encoded
+from towline.define.arguments import Codec, Encoded, signature_of
 from towline.errors import InvalidArguments
 from towline.model import wire
 
@@ -25,7 +25,7 @@ class ResultCodec:
         @functools.wraps(function)
         def returning() -> None: ...
 
-        annotation = inspect.signature(function).return_annotation
+        annotation = signature_of(function).return_annotation
         result = inspect.Parameter("result", inspect.Parameter.KEYWORD_ONLY, annotation=annotation)
         vars(returning)["__signature__"] = inspect.Signature([result])
         self._codec = Codec(job, returning)

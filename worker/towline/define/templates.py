@@ -4,18 +4,16 @@ import inspect
 import re
 import string
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from towline.define.arguments import Codec
+from towline.define.arguments import Codec, signature_of
 from towline.model import wire
 
-T = TypeVar("T")
-
 Key = str | Callable[..., str]
-OfArguments = Callable[[dict[str, Any]], T]
+type OfArguments[T] = Callable[[dict[str, Any]], T]
 
 
 def key_of(field: str, key: Key | bool, codec: Codec) -> OfArguments[str]:
@@ -36,9 +34,9 @@ def scope(kind: str, job: str) -> str:
     return f"{kind}:{wire.key_part(job)}"
 
 
-def function_of(field: str, function: Callable[..., T], codec: Codec) -> OfArguments[T]:
+def function_of[T](field: str, function: Callable[..., T], codec: Codec) -> OfArguments[T]:
     """The function may take any of the job's parameters by their names, or all of them in order."""
-    signature = inspect.signature(function)
+    signature = signature_of(function)
     names = list(signature.parameters)
     if set(names) == codec.parameters.keys() and not codec.takes_any_name:
         return lambda arguments: function(**codec.defaults | arguments)

@@ -29,13 +29,13 @@ class Uniqueness:
     def lock_for(self, arguments: dict[str, Any]) -> UniqueLock:
         return UniqueLock(self._name(arguments), self._ttl)
 
-    async def take(self, job: "RunningJob") -> None:
+    async def take(self, job: RunningJob) -> None:
         """For a job of a manifest, a batch or a chain. A duplicate waits, so that "done" stays true."""
         if "unique" in job.claim.headers:
             return
         await take_or_wait(job, limits.unique(self._name(job.arguments), self._ttl))
 
-    async def free(self, job: "RunningJob") -> None:
+    async def free(self, job: RunningJob) -> None:
         name = job.claim.headers.get("unique") or self._name(job.arguments)
         await job.store.limits.free_unique(job.context.worker, job.id, name)
 

@@ -1,10 +1,9 @@
 """Towline in a Django project. List this package in INSTALLED_APPS to get the SQL table's migration."""
 
 import functools
-import importlib
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import django
 from django.apps import apps as installed_apps  # `apps` is also a module of this package
@@ -15,9 +14,7 @@ import towline.app
 from towline.define.registry import Middleware
 from towline.django import connections
 from towline.errors import TowlineError
-
-if TYPE_CHECKING:
-    from towline.django.backend import TaskBackend
+lazy from towline.django.backend import TaskBackend
 
 __all__ = ["App", "TaskBackend"]
 
@@ -60,7 +57,7 @@ class App(towline.app.App):
         autodiscover_modules("jobs")
         for alias, backend in getattr(django_settings, "TASKS", {}).items():
             if backend.get("BACKEND") == BACKEND:
-                __getattr__("TaskBackend")(alias, backend).serve_from(self)
+                TaskBackend(alias, backend).serve_from(self)
 
 
 @functools.cache
@@ -72,6 +69,4 @@ def default_app() -> App:
 def __getattr__(name: str) -> Any:
     if name == "app":
         return default_app()
-    if name == "TaskBackend":  # it needs Django 6
-        return importlib.import_module("towline.django.backend").TaskBackend
     raise AttributeError(f"module 'towline.django' has no attribute {name!r}")

@@ -133,7 +133,7 @@ def _without_running(claim: Claim, job: Definition | None, context: WorkerContex
         return HANDED_BACK
     try:
         return policy.without_running(claim, job, context.pod)
-    except (ValueError, TypeError, LookupError):  # a header does not hold what its name says
+    except ValueError, TypeError, LookupError:  # a header does not hold what its name says
         return policy.garbled(claim, context.pod)
 
 

@@ -64,7 +64,7 @@ class Drainer:
             self._loop = self._loop or start_loop()
             return self._loop
 
-    def _run(self, drain: "Drain") -> int:
+    def _run(self, drain: Drain) -> int:
         with self._lock:
             if not self._started:
                 drain.hooks.startup()

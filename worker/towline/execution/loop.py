@@ -8,12 +8,9 @@ import time
 import traceback
 from collections.abc import Awaitable
 from types import FrameType
-from typing import TypeVar
 
 from towline.execution import forks
 from towline.model.endings import TimedOut
-
-T = TypeVar("T")
 
 CHECK_INTERVAL = 0.1  # a thread hears of its timeout only between waits
 UNWIND_INTERVAL = 0.01
@@ -50,7 +47,7 @@ def _run(loop: asyncio.AbstractEventLoop) -> None:
     loop.close()
 
 
-def run_on(loop: asyncio.AbstractEventLoop, work: Awaitable[T]) -> T:
+def run_on[T](loop: asyncio.AbstractEventLoop, work: Awaitable[T]) -> T:
     """Waits for it from another thread. If that wait is interrupted, cancels it and lets it unwind."""
     running = threading.Lock()
 

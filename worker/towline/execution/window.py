@@ -11,11 +11,8 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable
-from typing import TypeVar
 
 from towline.model.claims import UNSTARTED, Claim, Outcome
-
-T = TypeVar("T")
 
 LOOKAHEAD = 0.02  # seconds of work to hold ready
 MOST_AHEAD = 2000
@@ -90,7 +87,7 @@ class Window:
                 self.hand_back(is_stale)
 
 
-def take_all(source: deque[T], most: int = sys.maxsize) -> list[T]:
+def take_all[T](source: deque[T], most: int = sys.maxsize) -> list[T]:
     taken = []
     try:
         for _ in range(min(most, len(source))):

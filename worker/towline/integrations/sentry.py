@@ -5,6 +5,8 @@ import linecache
 from collections.abc import Iterator
 from typing import Any
 
+lazy import sentry_sdk
+
 from towline.diagnostics.masking import mask_value
 from towline.model.claims import Claim, Outcome, Stack
 from towline.model.records import Failure
@@ -13,8 +15,6 @@ from towline.model.records import Failure
 @contextlib.contextmanager
 def scope_for(claim: Claim) -> Iterator[None]:
     """So that one job's user, tags and breadcrumbs do not show on the next job's events."""
-    import sentry_sdk
-
     with contextlib.ExitStack() as scopes:
         with contextlib.suppress(Exception):  # the SDK may be half imported, or older than 2.0
             scope = scopes.enter_context(sentry_sdk.isolation_scope())
@@ -26,8 +26,6 @@ def scope_for(claim: Claim) -> Iterator[None]:
 
 
 def capture(failure: Failure, outcome: Outcome) -> None:
-    import sentry_sdk
-
     with contextlib.suppress(Exception):
         scope = sentry_sdk.get_isolation_scope()
         scope.add_event_processor(_without_passwords)

@@ -7,15 +7,14 @@ import functools
 import os
 import sys
 import threading
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
+
+lazy from sqlalchemy import Engine, event, orm
+lazy from sqlalchemy.orm import Session, SessionTransaction
 
 from towline.diagnostics import tracebacks
 from towline.diagnostics.logs import logger
 from towline.model.endings import Ended
-
-if TYPE_CHECKING:
-    from sqlalchemy.orm import Session, SessionTransaction
 
 
 class _Thread(threading.local):
@@ -65,7 +64,7 @@ def _roll_back_broken() -> None:
             _roll_back(transaction.session.get_nested_transaction() or transaction)
 
 
-def _roll_back(transaction: "SessionTransaction") -> None:
+def _roll_back(transaction: SessionTransaction) -> None:
     try:
         if transaction.nested:
             transaction.rollback()
@@ -83,8 +82,6 @@ def _listen() -> None:
 
 @functools.cache
 def _add_listeners() -> None:
-    from sqlalchemy import Engine, event, orm
-
     event.listen(orm.Session, "after_transaction_create", _note)
     event.listen(orm.Session, "after_transaction_end", _forget)
     event.listen(Engine, "handle_error", _count_error)
@@ -92,7 +89,7 @@ def _add_listeners() -> None:
     os.register_at_fork(after_in_child=lambda: _thread.transactions.clear())
 
 
-def _note(session: "Session", transaction: "SessionTransaction") -> None:
+def _note(session: Session, transaction: SessionTransaction) -> None:
     """A flush has a transaction of its own, which also reveals one that began before the listeners."""
     extension = sys.modules.get("sqlalchemy.ext.asyncio")
     is_async = extension and extension.async_session(session)  # those belong to a task, and so to one job
@@ -100,7 +97,7 @@ def _note(session: "Session", transaction: "SessionTransaction") -> None:
         _thread.transactions.setdefault(outermost, _thread.depth if transaction is outermost else 0)
 
 
-def _forget(_session: "Session", transaction: "SessionTransaction") -> None:
+def _forget(_session: Session, transaction: SessionTransaction) -> None:
     _thread.transactions.pop(transaction, None)
 
 

@@ -1,7 +1,7 @@
 """How a manifest names jobs and their arguments."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import Field, WithJsonSchema
 
@@ -14,7 +14,6 @@ from towline.model.units import MAX_PRIORITY
 MAX_LISTED_JOBS = 50_000
 MAX_LISTED_BYTES = 16 << 20
 
-P = TypeVar("P", bound=plans.Plan)
 
 JobName = Annotated[
     str,
@@ -113,7 +112,7 @@ class Member(WithInputs):
         after = tuple(tally.names.use(name, dependent) for name in self.after)
         return (needs or plans.Needs())._replace(after=after) if after else needs
 
-    def _named(self, plan: P, tally: Tally) -> P:
+    def _named[P: plans.Plan](self, plan: P, tally: Tally) -> P:
         """For an entry that makes one call, or one group."""
         if isinstance(plan, plans.Group) and (needs := self._needs(f"A {plan.kind}", tally)):
             plan = plan.with_needs(needs)

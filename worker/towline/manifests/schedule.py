@@ -14,6 +14,7 @@ from towline.model import plans
 from towline.model.clocks import Clock
 from towline.model.cron import FieldNames
 from towline.model.schedules import Timing
+lazy from towline.store.ticks import check_size
 
 RUN_NOW_ANNOTATION = f"{GROUP}/run-now"
 IN_MANIFEST = FieldNames("spec.", "everySeconds", "timeZone")
@@ -172,8 +173,6 @@ class Schedule(Resource):
 
     def to_plan(self) -> plans.Call | plans.Group:
         """Raises ValueError for what a schema cannot check, such as arguments that are too large."""
-        from towline.store.ticks import check_size  # redis is slow to import, and only this needs it
-
         plan = self.spec.run.to_plan(self.spec.queue, self.metadata.name)
         check_size(plan, "spec.run")
         return plan

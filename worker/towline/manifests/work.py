@@ -55,7 +55,7 @@ class BatchOptions(GroupOptions):
 
     def _batch(
         self,
-        entries: Sequence["Calls | Entry"],
+        entries: Sequence[Calls | Entry],
         tally: Tally,
         queue: str | None,
         name: str | None,

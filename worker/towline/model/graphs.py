@@ -26,7 +26,7 @@ MAX_OUTPUTS = 1_000_000  # in one list
 class Node:
     name: str
     left: int = 0
-    feeds: list["Node"] = field(default_factory=list)
+    feeds: list[Node] = field(default_factory=list)
 
 
 @dataclass(slots=True, eq=False)

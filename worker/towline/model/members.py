@@ -14,13 +14,13 @@ MOST_CHILDREN = 1000  # nested groups of one batch that are under way at once
 class Member:
     """A call, a range or a group at one place in a plan. With a `role`, it is a callback."""
 
-    members: Sequence["Member"] = ()
-    callbacks: Sequence["Member"] = ()
+    members: Sequence[Member] = ()
+    callbacks: Sequence[Member] = ()
     position = 0  # in the whole plan, where a group comes after all that is in it. Its id starts with that
     is_limited = False  # a batch whose members may have to wait for room
     wiring: Mapping[str, str] = MappingProxyType({})  # the headers that stand for its part in a graph
 
-    def __init__(self, plan: Plan, parent: "Member | None" = None, role: str | None = None) -> None:
+    def __init__(self, plan: Plan, parent: Member | None = None, role: str | None = None) -> None:
         self.plan, self.parent, self.role = plan, parent, role
         if isinstance(plan, Group):
             self.members = [Member(each, self) for each in plan.members]
@@ -34,11 +34,11 @@ class Member:
     def is_chain(self) -> bool:
         return isinstance(self.plan, Group) and self.plan.kind == "chain"
 
-    def lineage(self) -> list["Member"]:
+    def lineage(self) -> list[Member]:
         """Itself, and then the groups around it."""
         return [self, *self.parent.lineage()] if self.parent else [self]
 
-    def walk(self) -> Iterator["Member"]:
+    def walk(self) -> Iterator[Member]:
         """All that is in it, callbacks too. A group comes after its members."""
         for member in itertools.chain(self.members, self.callbacks):
             if member.members or member.callbacks:

@@ -2,8 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from towline.model.graphs import Graph, Source
 from towline.model.members import Member, Members, jobs_in, title

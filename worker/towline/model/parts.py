@@ -1,15 +1,12 @@
 """Cuts a long list into parts that each fit one call or one statement."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
-
-T = TypeVar("T")
 
 MOST_ITEMS = 1000
 MOST_BYTES = 4 << 20
 
 
-def parts(
+def parts[T](
     items: Sequence[T], size_of: Callable[[T], int] | None = None, most: int = MOST_ITEMS
 ) -> Iterator[list[T]]:
     start = 0

@@ -6,16 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from types import MappingProxyType
-from typing import Any, Generic, NamedTuple, NoReturn, Self, cast, overload
-
-from typing_extensions import TypeVar
+from typing import Any, Generic, NamedTuple, NoReturn, Self, TypeVar, cast, overload
 
 from towline.model import units, wire
 from towline.model.units import Duration
 from towline.model.wire import Headers
-
-R_co = TypeVar("R_co", covariant=True, default=Any)  # what a job returns
-R = TypeVar("R")
 
 DEFAULT_QUEUE = "default"
 MAX_DEPTH = 8
@@ -30,9 +25,9 @@ class Plan:
 
     __slots__ = ()
 
-    needs: "Needs | None"
+    needs: Needs | None
 
-    def after(self, *others: "Plan | Iterable[Plan]") -> Self:
+    def after(self, *others: Plan | Iterable[Plan]) -> Self:
         """The same member, which starts only once the others have succeeded. Put this one in the batch."""
         needs, awaited = self.needs or Needs(), list[Plan]()
         for each in others:
@@ -40,11 +35,11 @@ class Plan:
         return self.with_needs(Needs(needs.inputs, (*needs.after, Output(awaited)), self.origin))
 
     @property
-    def origin(self) -> "Plan":
+    def origin(self) -> Plan:
         """What identifies it in a plan. Two calls with equal arguments are still two jobs."""
         return (self.needs and self.needs.origin) or self
 
-    def with_needs(self, needs: "Needs") -> Self:
+    def with_needs(self, needs: Needs) -> Self:
         raise NotImplementedError
 
 
@@ -110,7 +105,7 @@ class UniqueLock(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Call(Plan, Generic[R_co]):
+class Call[R = Any](Plan):
     """One job with its arguments. Make one with `job.bind(...)`."""
 
     job: str
@@ -121,9 +116,9 @@ class Call(Plan, Generic[R_co]):
     needs: Needs | None = field(default=None, hash=False, repr=False)
 
     @property
-    def output(self) -> R_co:
+    def output(self) -> R:
         """What it will return, as an argument for another job of the same batch or chain."""
-        return cast(R_co, Output([self]))
+        return cast(R, Output([self]))
 
     def with_needs(self, needs: Needs) -> Self:
         return type(self)(self.job, self.arguments, self.route, self.unique, self.headers, needs)
@@ -188,6 +183,10 @@ def take_inputs(arguments: dict[str, Any]) -> Needs | None:
 
 def _is_single(value: object) -> bool:
     return type(value) is Output and not value.is_list
+
+
+# Type checkers would infer that it is invariant, from the list that is its output.
+R_co = TypeVar("R_co", covariant=True, default=Any)
 
 
 @dataclass(frozen=True, slots=True)
@@ -344,7 +343,7 @@ class Chain(Group):
 
 
 @overload
-def outputs(members: Range[R] | Iterable[Call[R] | Range[R]], /) -> list[R]: ...
+def outputs[R](members: Range[R] | Iterable[Call[R] | Range[R]], /) -> list[R]: ...
 @overload
 def outputs(members: Plan | Iterable[Plan], /) -> list[Any]: ...
 def outputs(members: Plan | Iterable[Plan], /) -> list[Any]:

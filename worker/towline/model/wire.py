@@ -162,7 +162,8 @@ def check_size(job: str, arguments: bytes) -> None:
 
 
 def check_depth(job: str, arguments: bytes) -> None:
-    if arguments.count(b"[") + arguments.count(b"{") > MAX_ARGUMENT_DEPTH and _nests_too_deep(arguments):
+    may_be_deep = arguments.count(b"[") + arguments.count(b"{") > MAX_ARGUMENT_DEPTH
+    if may_be_deep and nests_over(MAX_ARGUMENT_DEPTH, json.loads(arguments)):
         raise too_deep(job)
 
 
@@ -172,9 +173,10 @@ def too_deep(job: str) -> InvalidArguments:
     )
 
 
-def _nests_too_deep(arguments: bytes) -> bool:
-    level = [json.loads(arguments)]
-    for _ in range(MAX_ARGUMENT_DEPTH + 1):
+def nests_over(depth: int, value: object) -> bool:
+    """Python parses JSON that nests far deeper than its own functions may recurse."""
+    level: list[Any] = [[value]]
+    for _ in range(depth + 2):
         level = [
             child
             for parent in level

@@ -4,13 +4,10 @@ SQLAlchemy and Django are optional, so each is imported only once it is known to
 """
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from towline.model.plans import Plan
 from towline.outbox import inserts
-
-if TYPE_CHECKING:  # the relay imports this package, and has no use for pydantic
-    from towline.client.connection import Client
+lazy from towline.client.connection import Client
 
 
 class Outbox:
@@ -19,7 +16,7 @@ class Outbox:
     `connection` is a SQLAlchemy session or connection, or Django's connection. Nothing here needs Redis.
     """
 
-    def __init__(self, client: "Client") -> None:
+    def __init__(self, client: Client) -> None:
         self._client = client
 
     def add(self, connection: object, plan: Plan) -> str:

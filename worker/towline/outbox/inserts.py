@@ -6,11 +6,17 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
+lazy from asgiref.sync import sync_to_async
+lazy from django.db import connections
+lazy from sqlalchemy import Connection, orm
+lazy from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession, async_scoped_session
+
 from towline.model import ids, units
 from towline.model.parts import parts
 from towline.model.plans import Batch, Call, Chain, Plan
 from towline.outbox import payload
 from towline.store.moves import room_needed
+lazy from towline.outbox.table import table
 
 TABLE_NAME = "towline_outbox"
 
@@ -44,9 +50,6 @@ def write(connection: Any, rows: list[NewRow]) -> None:
 
 async def awrite(connection: Any, rows: list[NewRow]) -> None:
     if _is_django(connection):
-        from asgiref.sync import sync_to_async
-        from django.db import connections
-
         alias = connection.alias  # the thread that writes has a connection of its own
         await sync_to_async(lambda: _write_with_django(connections[alias], rows))()
         return
@@ -70,16 +73,12 @@ def _is_django(connection: object) -> bool:
 
 def _is_async(connection: object) -> bool:
     """Goes by the class, since a decorator on `execute`, as SQLModel has, hides that it is async."""
-    if "sqlalchemy" in sys.modules:
-        from sqlalchemy import Connection, orm
-
-        if isinstance(connection, Connection | orm.Session | orm.scoped_session):
-            return False
-    if "sqlalchemy.ext.asyncio" in sys.modules:
-        from sqlalchemy.ext.asyncio import AsyncConnection, AsyncSession, async_scoped_session
-
-        if isinstance(connection, AsyncConnection | AsyncSession | async_scoped_session):
-            return True
+    if "sqlalchemy" in sys.modules and isinstance(connection, Connection | orm.Session | orm.scoped_session):
+        return False
+    if "sqlalchemy.ext.asyncio" in sys.modules and isinstance(
+        connection, AsyncConnection | AsyncSession | async_scoped_session
+    ):
+        return True
     raise TypeError(
         f"The outbox cannot write through this {type(connection).__name__}. Give the SQLAlchemy session "
         "or connection that holds your transaction, or django.db.connection."
@@ -93,8 +92,6 @@ def _execute(connection: Any, statement: object, values: object) -> Any:
 
 
 def _statements(rows: list[NewRow]) -> Iterator[tuple[object, object]]:
-    from towline.outbox.table import table
-
     for part in parts(rows, _size):
         if len(part) == 1:  # SQLAlchemy compiles this form only once
             yield table.insert().inline(), part[0]._asdict()

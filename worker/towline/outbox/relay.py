@@ -8,17 +8,14 @@ import random
 import threading
 import time
 import traceback
-from typing import TYPE_CHECKING
 
 from towline.diagnostics.logs import logger
 from towline.errors import PermitExpired, RedisError
 from towline.model.records import Trouble
 from towline.outbox.trouble import DatabaseTrouble, require_sqlalchemy
 from towline.store import Store
-
-if TYPE_CHECKING:
-    from towline.outbox.mover import Mover
-
+lazy from towline.outbox.database import Database
+lazy from towline.outbox.mover import Mover
 
 GATHER_PAUSE = 0.02  # after a short slice, so that a trickle of rows shares its statements
 FLEET_POLL_INTERVAL = 0.2
@@ -100,11 +97,8 @@ class Relay:
         pause = min(max(interval, IDLE_REST * (time.monotonic() - started)), LONGEST_POLL_INTERVAL)
         return pause * random.uniform(0.5, 1.5)
 
-    def _open(self) -> "Mover":
+    def _open(self) -> Mover:
         require_sqlalchemy()
-        from towline.outbox.database import Database
-        from towline.outbox.mover import Mover
-
         return Mover(Database(self._url), self._store, retry_after=self._retry_after, adaptive=self._adaptive)
 
     def _fail(self, trouble: Trouble) -> float:

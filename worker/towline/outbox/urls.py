@@ -33,7 +33,7 @@ def parse(text: str) -> sa.URL:
     """An error never quotes the text, since there is no telling where a password is in a broken URL."""
     try:
         url = sa.make_url(text.strip())
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         raise invalid("is not of the form postgresql://user:password@host/name") from None
     backend, _, driver = url.drivername.partition("+")
     backend = _ALIASES.get(backend, backend)

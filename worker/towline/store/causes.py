@@ -4,9 +4,7 @@ import functools
 import json
 from collections.abc import AsyncIterator, Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
-
-from typing_extensions import TypedDict
+from typing import NamedTuple, TypedDict
 
 from towline.diagnostics.tracebacks import printable
 from towline.model.records import from_milliseconds

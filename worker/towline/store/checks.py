@@ -1,9 +1,7 @@
 """Reads a namespace's keys as they are stored, a page at a time, and corrects their counters."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
-from typing import Any, Literal, NamedTuple, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict
 
 from towline.store.scripts import Script
 from towline.store.section import Section, pages

@@ -2,9 +2,7 @@
 
 import json
 from collections.abc import AsyncIterator, Sequence
-from typing import Any, NamedTuple, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from towline.diagnostics.tracebacks import failure_of
 from towline.errors import NotFound, NotRetryable

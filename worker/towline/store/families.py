@@ -1,6 +1,6 @@
 """How batches and chains are nested in one another."""
 
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from towline.store.scripts import Script
 from towline.store.section import Section

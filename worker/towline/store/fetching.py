@@ -3,9 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 from towline.model import units
 from towline.model.claims import Claim, Delivery, Lineage, Outcome

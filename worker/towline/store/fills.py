@@ -2,9 +2,7 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from towline.errors import RedisError
 from towline.model.parts import MOST_BYTES, MOST_ITEMS

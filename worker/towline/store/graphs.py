@@ -3,8 +3,7 @@
 import itertools
 import json
 from collections.abc import AsyncIterator, Iterable, Iterator
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from towline.model.outlines import StoredEntry
 from towline.model.parts import MOST_BYTES, MOST_ITEMS

@@ -1,9 +1,7 @@
 """Batches and chains."""
 
 from collections.abc import Sequence
-from typing import Literal, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from towline.errors import AlreadyFinished, NotFound, NotRetryable, TowlineError
 from towline.model import ids, plans, units

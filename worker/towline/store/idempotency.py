@@ -6,9 +6,7 @@ The first caller stores a token under the key, and every id follows from that to
 import contextlib
 import hashlib
 from collections.abc import Sequence
-from typing import NamedTuple, NotRequired, Self
-
-from typing_extensions import TypedDict
+from typing import NamedTuple, NotRequired, Self, TypedDict
 
 from towline.errors import RedisError, TowlineError
 from towline.model import ids

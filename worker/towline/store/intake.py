@@ -4,9 +4,7 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from typing import NamedTuple, NotRequired
-
-from typing_extensions import TypedDict
+from typing import NamedTuple, NotRequired, TypedDict
 
 from towline.errors import QueueFull, RedisError
 from towline.model import ids, units, wire

@@ -4,9 +4,7 @@ import dataclasses
 import json
 import re
 from collections.abc import AsyncIterator, Collection, Sequence
-from typing import Literal, NamedTuple, NotRequired, cast
-
-from typing_extensions import TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict, cast
 
 from towline.errors import NotFound
 from towline.model.records import JobState, JobStatus

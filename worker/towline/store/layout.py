@@ -6,9 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Required, Self, cast
-
-from typing_extensions import TypedDict
+from typing import Any, Literal, NamedTuple, Required, Self, TypedDict, cast
 
 from towline.model import graphs, ids, plans, units, wire
 from towline.model.claims import Amendment, Lineage

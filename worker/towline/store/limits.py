@@ -1,10 +1,8 @@
 """Locks, limits of N and rate limits, for a job that did not get them with its claim."""
 
 from collections import Counter
-from typing import NotRequired
+from typing import NotRequired, TypedDict
 from urllib.parse import unquote
-
-from typing_extensions import TypedDict
 
 from towline.diagnostics import wording
 from towline.diagnostics.masking import mask, mask_start

@@ -5,8 +5,7 @@ each row that it has received, and refuses a move whose permit has run out, so t
 """
 
 from collections.abc import Mapping, Sequence
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from towline.diagnostics.logs import logger
 from towline.model import wire

@@ -1,9 +1,7 @@
 """The queues' settings and counts."""
 
 from collections.abc import Sequence
-from typing import NotRequired
-
-from typing_extensions import TypedDict
+from typing import NotRequired, TypedDict
 
 from towline.model import units
 from towline.model.records import QueueStatus

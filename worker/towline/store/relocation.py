@@ -5,9 +5,7 @@ anything but a number, every script refuses the namespace.
 """
 
 from collections.abc import AsyncIterator, Sequence
-from typing import Any
-
-from typing_extensions import TypedDict
+from typing import Any, TypedDict
 
 from towline.model import ids
 from towline.model.parts import parts

@@ -104,7 +104,7 @@ class Member:
             *("replica-priority", 100 if promotable else 0),
         )
 
-    async def follow(self, primary: "Member") -> None:
+    async def follow(self, primary: Member) -> None:
         await self._server.command("REPLICAOF", primary.ip, PORT)
         await self._server.command("CLIENT", "KILL", "TYPE", "normal")  # They would go on reading here.
 
@@ -115,7 +115,7 @@ class Member:
         """It raises unless enough replicas follow."""
         await self._server.command("EVAL", _STAMP, 1, STAMP_KEY, epoch, self.pod)
 
-    async def copy_users(self, source: "Member") -> None:
+    async def copy_users(self, source: Member) -> None:
         """Valkey does not replicate them."""
         wanted, present = await source._users(), await self._users()
         for name in present.keys() - wanted.keys():
@@ -133,7 +133,7 @@ class Member:
         """By default it takes 10 s to learn of a restart or a new priority. Its file has no such setting."""
         await self._sentinel.command("SENTINEL", "DEBUG", "INFO-PERIOD", INFO_PERIOD_MILLISECONDS)
 
-    def sentinel_config(self, members: Sequence["Member"], primary: "Member", epoch: int) -> str:
+    def sentinel_config(self, members: Sequence[Member], primary: Member, epoch: int) -> str:
         """It has only IP addresses, since Sentinel stands still while it waits for DNS."""
         password = '"' + "".join(f"\\x{byte:02x}" for byte in self._password.encode()) + '"'
         settings = [

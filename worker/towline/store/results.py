@@ -1,8 +1,7 @@
 """Lets a process hear when jobs with `keep` end."""
 
 from collections.abc import Sequence
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from towline.store import statuses
 from towline.store.scripts import Script

@@ -3,9 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple, NotRequired, Self
-
-from typing_extensions import TypedDict
+from typing import Any, NamedTuple, NotRequired, Self, TypedDict
 
 from towline.errors import TowlineError
 from towline.model import units, wire

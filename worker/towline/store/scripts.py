@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any, Generic, NotRequired, TypeVar
+from typing import Any, NotRequired, TypedDict
 
 import pydantic_core
-from typing_extensions import TypedDict
 
 from towline.diagnostics import memory
 from towline.diagnostics.logs import logger
@@ -15,9 +14,6 @@ from towline.model.records import MemoryStatus
 from towline.store import linker
 from towline.store.connection.links import Command
 from towline.store.connection.transport import Transport
-
-Request = TypeVar("Request", bound=Mapping[str, Any])
-Reply = TypeVar("Reply")
 
 _decode = json.JSONDecoder().raw_decode
 
@@ -32,7 +28,7 @@ class StoredMemory(TypedDict):
     limit: NotRequired[int]
 
 
-class Script(Generic[Request, Reply]):
+class Script[Request: Mapping[str, Any], Reply]:
     """A file of lua/, as in "queue.enqueue". A field of a request that is None is left out."""
 
     def __init__(self, name: str) -> None:

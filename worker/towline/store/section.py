@@ -3,9 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import TypeVar
-
-from typing_extensions import TypedDict
+from typing import TypedDict
 
 from towline.diagnostics.logs import logger
 from towline.errors import OutcomeUnknown, PermitExpired, QueueFull, RedisError
@@ -14,8 +12,6 @@ from towline.model.records import from_milliseconds
 from towline.store import keys
 from towline.store.connection.transport import Transport
 from towline.store.scripts import Nothing, Script
-
-T = TypeVar("T")
 
 DOCUMENTS_PER_CALL = 200
 
@@ -88,7 +84,7 @@ class Maintenance(Section):
         return await MAINTAIN.call(self._transport, {})
 
 
-def pages(items: Sequence[T]) -> Iterator[list[T]]:
+def pages[T](items: Sequence[T]) -> Iterator[list[T]]:
     return parts(items, most=DOCUMENTS_PER_CALL)
 
 

@@ -9,9 +9,7 @@ import operator
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Literal, NamedTuple, NotRequired
-
-from typing_extensions import TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from towline.model.parts import parts
 from towline.model.records import from_milliseconds
@@ -40,8 +38,8 @@ class Counts(NamedTuple):
     wait_seconds: float = 0
     waits: int = 0  # how many jobs `wait_seconds` stands for
 
-    def plus(self, other: "Counts") -> "Counts":
-        return Counts(*map(operator.add, self, other))
+    def plus(self, other: Counts) -> Counts:
+        return Counts(*map(operator.add, self, other, strict=True))
 
     @property
     def attempts(self) -> int:

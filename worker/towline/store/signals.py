@@ -1,9 +1,7 @@
 """Signals to the workers. Each has a stamp: Redis's time in milliseconds, always rising."""
 
 from collections.abc import Sequence
-from typing import Literal
-
-from typing_extensions import TypedDict
+from typing import Literal, TypedDict
 
 from towline.model import units
 from towline.store.scripts import Script

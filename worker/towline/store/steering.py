@@ -1,9 +1,7 @@
 """Cancels and purges jobs, and runs delayed ones now."""
 
 from collections.abc import Collection, Sequence
-from typing import NotRequired
-
-from typing_extensions import TypedDict
+from typing import NotRequired, TypedDict
 
 from towline.errors import TowlineError
 from towline.model.records import JobState

@@ -3,9 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum
-from typing import NotRequired
-
-from typing_extensions import TypedDict
+from typing import NotRequired, TypedDict
 
 from towline.model import ids, units
 from towline.model.parts import MOST_BYTES, MOST_ITEMS, parts
@@ -43,7 +41,7 @@ class Tick:
     until: int | None = None  # for an application's schedule: where its cursor and its index move to
     others: Sequence[str] = ()  # more schedules that get the same tick
 
-    def for_each(self, due: Due, cursor: int) -> list["Tick"]:
+    def for_each(self, due: Due, cursor: int) -> list[Tick]:
         """Copies of this tick that take the schedule from `cursor` past all that is due."""
         ticks, plan, skips = [], self.plan if due.runs else None, due.skips
         for moment in due.runs or [due.until]:

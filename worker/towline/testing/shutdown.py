@@ -11,10 +11,10 @@ from towline.app import App
 @contextmanager
 def closing(app: App) -> Iterator[None]:
     """An `async def` test's loop may be closed before its fixtures end, or may serve the next test too."""
-    started: list[tuple[asyncio.AbstractEventLoop, AsyncGenerator[None, None]]] = []
+    started: list[tuple[asyncio.AbstractEventLoop, AsyncGenerator[None]]] = []
     test_thread = threading.current_thread()
 
-    async def until_loop_ends() -> AsyncGenerator[None, None]:
+    async def until_loop_ends() -> AsyncGenerator[None]:
         try:
             yield
         finally:  # asyncio.run closes a loop's open generators while the loop still runs

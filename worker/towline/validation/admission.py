@@ -5,7 +5,7 @@ import json
 import operator
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, TypeVar, get_args
+from typing import Annotated, Any, get_args
 
 from pydantic import AfterValidator, BaseModel, Field, ValidationError
 from pydantic_core import ErrorDetails
@@ -14,8 +14,6 @@ from towline.diagnostics.wording import suggestion
 from towline.manifests import KINDS
 from towline.manifests.resource import API_VERSION, Model, Resource, Rule
 from towline.validation.findings import Document, FieldPath, Finding
-
-M = TypeVar("M", bound=BaseModel)
 
 LARGEST_ANNOTATIONS = 256 << 10
 LARGEST_OBJECT = 1536 << 10  # etcd's default
@@ -156,7 +154,9 @@ def _check_sets(document: Document, resource: Resource) -> Iterator[Finding]:
                     yield document.finding((*path, str(field.alias), index), message)
 
 
-def _validate(document: Document, model: type[M], value: Any, path: FieldPath) -> Iterator[M | Finding]:
+def _validate[M: BaseModel](
+    document: Document, model: type[M], value: Any, path: FieldPath
+) -> Iterator[M | Finding]:
     while True:
         try:
             yield model.model_validate(value, strict=True, by_alias=True, by_name=False)

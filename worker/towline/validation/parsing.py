@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from towline.model.wire import nests_over
 from towline.validation import scalars
 from towline.validation.findings import Document, FieldPath, Finding, Severity
 
@@ -76,8 +77,10 @@ def _parse_json(file: str, text: str) -> list[Document | Finding] | None:
     while rest := rest.lstrip():
         try:
             body, end = decoder.raw_decode(rest)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
+        if nests_over(DEEPEST, body):
+            return None  # read as YAML, it is refused with its place
         count += 1
         document = Document(file, count, body, {(): text.count("\n", 0, len(text) - len(rest)) + 1})
         found += (document.finding((), _given_twice(key), "warning") for key in repeated)

@@ -28,7 +28,7 @@ Message = dict[str, Any]
 
 
 class Channel:
-    def __init__(self, connection: "Connection[Any, Any]") -> None:
+    def __init__(self, connection: Connection[Any, Any]) -> None:
         self._connection = connection
         self._sending = threading.Lock()
 

@@ -25,7 +25,7 @@ def read_commands(text: str) -> dict[str, dict[str, Any]]:
     """Reads JSON in the shape of a Queue's `commands`."""
     try:
         return {name: _command(fields) for name, fields in json.loads(text).items()}
-    except (AttributeError, TypeError, ValueError):
+    except AttributeError, TypeError, ValueError:
         raise ValueError(
             f"--commands={text!r:.80} cannot be read. Write it as in "
             """{"send-report": {"argv": ["php", "artisan", "report:send"], "timeoutSeconds": 600}}."""

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 import redis
 import redis.asyncio
+lazy import fakeredis
 
 from towline.store.connection import compat
 from towline.store.connection.credentials import Credentials
@@ -119,8 +120,6 @@ class MemoryAddress(Address):
     replicas = 0
 
     def __init__(self) -> None:
-        import fakeredis  # slow to import, and a worker never needs it
-
         self._server = fakeredis.FakeServer()
         self._connection_class = fakeredis.FakeRedisConnection
         self._text = "memory://"
@@ -141,7 +140,7 @@ def parse(url: str, ca: str | None = None) -> Address:
     try:
         parts = urlsplit(url)
         address = (SentinelAddress if parts.scheme.endswith("+sentinel") else Address)(url, ca)
-    except (ValueError, TypeError, redis.RedisError):
+    except ValueError, TypeError, redis.RedisError:
         # The cause is left out, as it may quote a password.
         raise ValueError(f"The Redis URL cannot be read. {_HOW_TO_FIX}") from None
     if "@" in parts.path + parts.query + parts.fragment:
@@ -174,7 +173,7 @@ def _certificates(text: str) -> str:
     text = text.removeprefix("\ufeff")
     try:
         ssl.create_default_context(cadata=text)
-    except (ssl.SSLError, TypeError):
+    except ssl.SSLError, TypeError:
         raise ValueError(
             "TOWLINE_CA holds no certificate. Set it to the text of the CA's PEM file."
         ) from None

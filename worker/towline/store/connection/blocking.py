@@ -1,12 +1,10 @@
 """Drives the store's coroutines with no event loop."""
 
 from collections.abc import AsyncIterator, Coroutine, Iterator
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
+def run_sync[T](coroutine: Coroutine[Any, Any, T]) -> T:
     """Runs a coroutine that never suspends."""
     try:
         coroutine.send(None)
@@ -17,7 +15,7 @@ def run_sync(coroutine: Coroutine[Any, Any, T]) -> T:
     raise RuntimeError("A blocking call tried to suspend.")
 
 
-def iterate_sync(items: AsyncIterator[T]) -> Iterator[T]:
+def iterate_sync[T](items: AsyncIterator[T]) -> Iterator[T]:
     async def next_item() -> list[T]:
         return [item] if (item := await anext(items, None)) is not None else []
 

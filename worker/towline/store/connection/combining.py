@@ -11,17 +11,14 @@ import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from towline.errors import OutcomeUnknown, RedisUnavailable
 from towline.store.connection.blocking import run_sync
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
 # Sends the first of the items, as many as fit one call, and returns a result or an error for each of those.
 # It also gets the time at which the first was asked for.
-Send = Callable[[Sequence[Item], float], Awaitable[Sequence[Result | Exception]]]
+type Send[Item, Result] = Callable[[Sequence[Item], float], Awaitable[Sequence[Result | Exception]]]
 
 MOST_SHARED = 1000
 
@@ -38,7 +35,7 @@ class Combiner(ABC):
         self._alone, self._flushing = threading.Lock(), threading.Lock()
         self._gathered: deque[tuple[Any, float, Waiter]] = deque()
 
-    async def submit(self, item: Item, send: Send[Item, Result], timeout: float) -> Result:
+    async def submit[Item, Result](self, item: Item, send: Send[Item, Result], timeout: float) -> Result:
         if not self._flushing.locked() and self._alone.acquire(blocking=False):
             try:
                 (result,) = await send((item,), time.monotonic())
@@ -97,7 +94,7 @@ class TaskCombiner(Combiner):
     def _new_waiter(self) -> Waiter:
         return asyncio.get_running_loop().create_future()
 
-    async def _wait(self, waiter: "asyncio.Future[Any]") -> Any:
+    async def _wait(self, waiter: asyncio.Future[Any]) -> Any:
         return await waiter
 
     def _spawn(self, flush: Coroutine[Any, Any, None], when_done: Callable[[], None]) -> None:

@@ -1,5 +1,6 @@
 """Evens out the releases of redis-py. An application's other libraries often hold it at an old one."""
 
+import ssl
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
@@ -20,16 +21,21 @@ NO_SETINFO: dict[str, Any] = (
     {"driver_info": None} if hasattr(redis, "DriverInfo") else {"lib_name": None, "lib_version": None}
 )
 
+# Many private CAs lack fields that only Python asks for. The chain and the host are checked all the same.
+ANY_PRIVATE_CA: dict[str, Any] = (
+    {"ssl_exclude_verify_flags": [ssl.VERIFY_X509_STRICT]} if redis.VERSION >= (7,) else {}
+)
+
 can_read: Callable[[redis.asyncio.Connection], Awaitable[bool]] = getattr(
     redis.asyncio.Connection, "can_read", redis.asyncio.Connection.can_read_destructive
 )
 
 
-def tls_defaults(from_url: Mapping[str, Any]) -> dict[str, bool]:
+def tls_defaults(from_url: Mapping[str, Any]) -> dict[str, Any]:
     """Before 6.0, redis-py took a certificate that was made for any other host."""
     if from_url.get("connection_class") not in (redis.SSLConnection, redis.asyncio.SSLConnection):
         return {}
-    return {"ssl_check_hostname": from_url.get("ssl_cert_reqs") != "none"}
+    return {"ssl_check_hostname": from_url.get("ssl_cert_reqs") != "none"} | ANY_PRIVATE_CA
 
 
 def classify(error: redis.RedisError) -> redis.RedisError:

@@ -94,7 +94,7 @@ class _LoopLinks:
         asyncio.get_running_loop().call_later(A_DAY, self._hold)
 
 
-async def _close_at_shutdown(idle: list[AsyncioLink]) -> AsyncGenerator[None, None]:
+async def _close_at_shutdown(idle: list[AsyncioLink]) -> AsyncGenerator[None]:
     # asyncio.run closes a loop's open generators while the loop can still close sockets properly.
     try:
         yield

@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import psutil
@@ -21,9 +21,6 @@ import psutil
 from towline.execution.context import running_job
 from towline.model.claims import Claim
 from towline.worker import trees
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 MOST_REMEMBERED = 1000  # subprocesses of one job
 SPARE_THREADS = 32
@@ -81,7 +78,7 @@ def track(loop: asyncio.AbstractEventLoop, slots: int) -> None:
 
 
 class _Executor(ThreadPoolExecutor):
-    def submit(self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+    def submit[**P, T](self, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         future = super().submit(function, *args, **kwargs)
         if job := running_job.get(None):
             calls = helpers_of(job.claim).calls

@@ -3,12 +3,11 @@
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from typing import TYPE_CHECKING
+
+lazy from prometheus_client import Metric, generate_latest
+lazy from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
 
 from towline.worker.tally import BUCKETS, Tally
-
-if TYPE_CHECKING:
-    from prometheus_client import Metric
 
 
 class Metrics:
@@ -28,14 +27,10 @@ class Metrics:
                 self._seconds[queue, job] += seconds
 
     def text(self) -> bytes:
-        from prometheus_client import generate_latest  # only a worker that is scraped pays for it
-
         with self._lock:
             return generate_latest(self)
 
-    def collect(self) -> Iterator["Metric"]:
-        from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily
-
+    def collect(self) -> Iterator[Metric]:
         labels = ["queue", "job_name"]  # Prometheus keeps the label `job` for itself
         jobs = CounterMetricFamily(
             "towline_jobs", "Attempts, by how they ended.", labels=[*labels, "outcome"]

@@ -26,7 +26,7 @@ def adopt_orphans() -> None:
 
 
 class ChildProcess:
-    _alive: ClassVar[dict[int, "ChildProcess"]] = {}  # by process id
+    _alive: ClassVar[dict[int, ChildProcess]] = {}  # by process id
 
     def __init__(self, worker: str, *shared: int) -> None:
         """It inherits the `shared` file descriptors."""
