@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import ssl
 import threading
 import time
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 import kopf
+from kopf._cogs.structs.references import Insights  # `kopf.run` takes one, and has no public name for it
 
 from towline_operator.control.cache import Cache
 from towline_operator.kube import (
@@ -49,22 +51,30 @@ class Watch:
 
     async def run(self) -> NoReturn:
         while True:
+            insights = Insights()
             async with asyncio.TaskGroup() as tasks:
-                watching = tasks.create_task(_watch(self._kube, self._caches, self._namespaces))
-                await self._resync_until_namespaces_change()
+                watching = tasks.create_task(_watch(self._kube, self._caches, self._namespaces, insights))
+                await self._resync_until_outdated(insights)
                 watching.cancel()
 
-    async def _resync_until_namespaces_change(self) -> None:
+    async def _resync_until_outdated(self, insights: Insights) -> None:
         watched, listed_at = self._namespaces, time.monotonic()
-        while self._namespaces == watched:
+        while True:
             await asyncio.sleep(RIGHTS_SECONDS)
             try:
                 readable = await self._readable()
-                if readable != watched or time.monotonic() > listed_at + RESYNC_SECONDS:
+                is_outdated = readable != watched or self._lacks_a_kind(insights)
+                if is_outdated or time.monotonic() > listed_at + RESYNC_SECONDS:
                     await self._list(readable)
                     listed_at = time.monotonic()
+                if is_outdated:
+                    return
             except KubeError as error:
                 log.warning("Could not list the watched objects again: %s", error)
+
+    def _lacks_a_kind(self, insights: Insights) -> bool:
+        """kopf asks for the kinds only once, and a starting API server leaves out the custom ones."""
+        return insights.ready_resources.is_set() and len(insights.watched_resources) < len(self._caches)
 
     async def _list(self, namespaces: frozenset[str] | None) -> None:
         if namespaces is not None:
@@ -90,7 +100,9 @@ class Watch:
         return frozenset(readable)
 
 
-async def _watch(kube: Kube, caches: Sequence[Cache[Any]], namespaces: frozenset[str] | None) -> None:
+async def _watch(
+    kube: Kube, caches: Sequence[Cache[Any]], namespaces: frozenset[str] | None, insights: Insights
+) -> None:
     """kopf gets a thread and a loop of its own, or it would take over our signals and cancel our tasks."""
     if namespaces == frozenset():
         return
@@ -101,6 +113,7 @@ async def _watch(kube: Kube, caches: Sequence[Cache[Any]], namespaces: frozenset
             kopf.run,
             registry=registry,
             settings=settings,
+            insights=insights,
             standalone=True,
             clusterwide=namespaces is None,
             namespaces=sorted(namespaces or ()),
@@ -120,9 +133,10 @@ def _configure(
     settings.posting.enabled = False
     settings.persistence.finalizer = "towline.dev/unused"  # kopf strips its finalizer from what it sees.
     settings.process.ultimate_exiting_timeout = None
-    settings.queueing.idle_timeout = (
-        0.1  # An idle task holds its object's JSON, and a list starts one for each.
-    )
+    # An idle task holds its object's JSON, and a list starts one for each.
+    settings.queueing.idle_timeout = 0.1
+    # As long in all as kopf's own pauses, which grow until it would miss 21 s of an API server that is back.
+    settings.networking.error_backoffs = [1, 1, 1, *[3] * 17]
     settings.networking.connect_timeout = 10
     settings.networking.request_timeout = REQUEST_SECONDS
     settings.watching.chunk_size = PAGE_SIZE
@@ -158,9 +172,17 @@ def _feed(
         loop.call_soon_threadsafe(update, dict(event["object"]))
 
 
+class _ConnectionInfo(kopf.ConnectionInfo):
+    def as_ssl_context(self) -> ssl.SSLContext:
+        """It takes the same certificates as Kube does."""
+        context = super().as_ssl_context()
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return context
+
+
 def _connection(credentials: Credentials) -> kopf.ConnectionInfo:
     scheme, _, token = (credentials.authorization or "").partition(" ")
-    return kopf.ConnectionInfo(
+    return _ConnectionInfo(
         server=credentials.server,
         insecure=not credentials.verify,
         ca_path=credentials.ca_path,
