@@ -5,15 +5,15 @@ import secrets
 import socket
 import ssl
 import subprocess
-import urllib.request
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import redis
 import trustme
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS
+lazy import httpx
 
 from dev.kubectl import Kubectl
 from dev.processes import Process, free_port, wait_until
@@ -170,6 +170,12 @@ class ApiServer(Process):
         self._certificate.write_text(authority.pem)
         self.kubeconfig = self._write_kubeconfig("admin", self._token)
         self.kubectl = Kubectl(self.kubeconfig)
+        trust = ssl.create_default_context(cadata=authority.pem)
+        trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        login = {"Authorization": f"Bearer {self._token}"}
+        self._client = httpx.Client(
+            base_url=self.url, headers=login, verify=trust, timeout=30, trust_env=False
+        )
 
         tokens = folder / "tokens.csv"
         tokens.write_text(f"{self._token},admin,admin,system:masters\n")
@@ -204,20 +210,20 @@ class ApiServer(Process):
             raise
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._client.close()
         super().__exit__(kind, error, traceback)
         self._etcd.kill()
 
     def is_ready(self) -> bool:
-        request = urllib.request.Request(
-            f"{self.url}/readyz", None, {"Authorization": f"Bearer {self._token}"}
-        )
         try:
-            trust = ssl.create_default_context(cafile=self._certificate)
-            trust.verify_flags &= ~ssl.VERIFY_X509_STRICT
-            with urllib.request.urlopen(request, context=trust, timeout=5):
-                return True
-        except OSError:
+            return self._client.get("/readyz").is_success
+        except httpx.TransportError:
             return False
+
+    def get(self, path: str) -> Any:
+        """The object, or None if there is none."""
+        response = self._client.get(path)
+        return None if response.status_code == httpx.codes.NOT_FOUND else response.raise_for_status().json()
 
     def kubeconfig_for(self, service_account: str, namespace: str) -> Path:
         """Return a kubeconfig with only the rights of an existing service account."""

@@ -12,6 +12,18 @@ from towline.model.plans import Call, Route
 from towline.model.records import WorkerInfo
 from towline.store import FetchRequest, Store, run_sync
 
+PATHS = {
+    "namespace": "/api/v1/namespaces/",
+    "pod": "/api/v1/namespaces/{}/pods/",
+    "secret": "/api/v1/namespaces/{}/secrets/",
+    "deployment": "/apis/apps/v1/namespaces/{}/deployments/",
+    "poddisruptionbudget": "/apis/policy/v1/namespaces/{}/poddisruptionbudgets/",
+    "batch": "/apis/towline.dev/v1alpha1/namespaces/{}/batches/",
+    "chain": "/apis/towline.dev/v1alpha1/namespaces/{}/chains/",
+    "queue": "/apis/towline.dev/v1alpha1/namespaces/{}/queues/",
+    "schedule": "/apis/towline.dev/v1alpha1/namespaces/{}/schedules/",
+}
+
 
 @contextmanager
 def stopped(process):
@@ -44,6 +56,7 @@ class Team:
     def __init__(self, api_server, folder):
         self.namespace = f"team-{secrets.token_hex(4)}"
         self.folder = folder
+        self._api_server = api_server
         self.kubectl = api_server.kubectl.within(self.namespace)
         self.kubectl("create", "namespace", self.namespace)
 
@@ -51,7 +64,9 @@ class Team:
         self.kubectl.apply("\n".join(map(json.dumps, manifests)))
 
     def get(self, name):
-        return json.loads(self.kubectl("get", name, "--ignore-not-found", "--output=json") or "null")
+        """Tests poll this, so it starts no kubectl."""
+        kind, _, name = name.partition("/")
+        return self._api_server.get(PATHS[kind].format(self.namespace) + name)
 
     def patch(self, name, patch, *flags):
         self.kubectl("patch", name, "--type=merge", f"--patch={json.dumps(patch)}", *flags)

@@ -79,7 +79,6 @@ def kubectl(api_server):
     return api_server.kubectl
 
 
-@pytest.mark.xdist_group("api-server")
 @pytest.mark.parametrize("text", manifests())
 def test_a_manifest_applies(kubectl, text):
     ours = [each for each in yaml.safe_load_all(text) if each["apiVersion"].startswith("towline.dev/")]
