@@ -12,6 +12,7 @@ from towline.store import FetchRequest, FetchResult
 
 MOST_SETTLED = 1000  # in one call
 MOST_OUTCOMES = 200
+MOST_FED = 500  # nodes of graphs that hear of one call's successes
 
 
 class ClaimsLost(TowlineError):
@@ -46,14 +47,14 @@ class Fetcher:
     ) -> FetchResult:
         """The caller adds the claims to the window. `watched` are groups to check for a cancel."""
         window = self._window
-        has_reports = window.awaited or bool(window.succeeded and _reported_bytes(window.succeeded[0]))
+        may_be_heavy = window.awaited or bool(window.succeeded and _weight(window.succeeded[0]))
         window.awaited, window.linger_until = False, 0
         succeeded, outcomes = (
             take_all(window.succeeded, MOST_SETTLED),
             take_all(window.outcomes, MOST_OUTCOMES),
         )
-        if has_reports and sum(map(_reported_bytes, succeeded)) > MOST_BYTES:
-            first = next(parts(succeeded, _reported_bytes))
+        if may_be_heavy and sum(map(_weight, succeeded)) > MOST_BYTES:
+            first = next(parts(succeeded, _weight))
             window.succeeded.extendleft(reversed(succeeded[len(first) :]))
             succeeded, window.awaited = first, True
         failed = [claim for claim, _ in outcomes if claim in window.holds]
@@ -88,8 +89,10 @@ class Fetcher:
         return result
 
 
-def _reported_bytes(claim: Claim) -> int:
-    return len(claim.report) + len(claim.output)
+def _weight(claim: Claim) -> int:
+    """What it costs Redis to settle, in bytes. Each node that it feeds counts as many."""
+    feeds = claim.headers.get("feeds", "").split()
+    return len(claim.report) + len(claim.output) + len(feeds) * (MOST_BYTES // MOST_FED)
 
 
 def groups_of(claims: Iterable[Claim]) -> set[bytes]:

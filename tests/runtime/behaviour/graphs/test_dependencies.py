@@ -3,6 +3,8 @@ import pytest
 import towline
 from dev.keyspace import counts
 from towline import Batch, Chain, outputs
+from towline.execution import fetcher
+from towline.store.fetching import Fetches
 
 
 def states(group):
@@ -117,6 +119,25 @@ def test_many_members_may_depend_on_many(app, note, square, ran, keyspace):
     batch = app.enqueue(Batch([*(note.bind(n).after(gate, hub) for n in range(1200)), gate, hub]))
     app.drain()
     assert (sorted(ran), counts(batch)) == (list(range(1200)), (1503, 0, 0))
+
+
+def test_one_call_settles_only_so_many_members_that_others_wait_for(app, note, square, ran, monkeypatch):
+    fetch, fed = Fetches.fetch, []
+
+    async def counting(self, request, *args):
+        fed.append(sum(len(each.headers.get("feeds", "").split()) for each in request.succeeded))
+        return await fetch(self, request, *args)
+
+    monkeypatch.setattr(Fetches, "fetch", counting)
+    monkeypatch.setattr(fetcher, "MOST_FED", 6)
+    ring = [square.bind(number, 1) for number in range(30)]
+    app.enqueue(Batch([*ring, *(note.bind(n).after(ring[n - 1], ring[n]) for n in range(30))]))
+
+    app.drain()
+
+    assert sorted(ran) == list(range(30))
+    assert sum(fed) == 120  # one node for each edge, and one for each member's place in the outline
+    assert max(fed) <= 6
 
 
 def test_nested_groups_depend_on_each_other_job_by_job(app, join, ran):

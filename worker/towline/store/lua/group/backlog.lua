@@ -8,6 +8,8 @@ local members = require("group.members")
 
 local backlog = {}
 
+local CHECK_COST = 2
+
 local function room_in(group)
   if not group.parallelism then return constants.MOST_CHILDREN - group.children end
   return group.parallelism - group.offered - group.out - (group.kind == "chain" and group.blocked or 0)
@@ -62,6 +64,7 @@ local function admit(group, item, again, budget)
   end
 
   local node = child and child.node or job and job.headers.node
+  if node then budget.left = budget.left - CHECK_COST end
   local state = job and job.headers.cancelled and "skipped" or node and require("group.nodes").check(group, node, item)
   if state == "skipped" then skip(group, item, child, range, job) end
   if state and state ~= "ready" then return 0 end

@@ -5,6 +5,7 @@ local jobs = require("core.jobs")
 local screening = {}
 
 local SCREENED = { '"limits"', '"parked"', '"cancelled"', '"at"', '"delay"', '"payload"', '"crashes"', '"schedule"' }
+local DECODING_COST = 2
 
 local garbled = 0
 
@@ -39,7 +40,7 @@ function screening.screen(fetched, item, queue, in_group)
   end
   local is_first = headers.schedule and not (is_early or headers.tries or headers.begun or headers.resumed)
   if is_first then jobs.rewrite(job, { claimed_at = call.now }) end
-  fetched.budget = fetched.budget - (headers.payload or 0) / constants.BYTES_PER_UNIT
+  fetched.budget = fetched.budget - DECODING_COST - (headers.payload or 0) / constants.BYTES_PER_UNIT
   -- A job that must run alone comes last, so that no worker ever holds two.
   if (headers.crashes or 0) >= constants.SOLO_CRASHES then fetched.budget = 0 end
   return job.entry, job.id, job.group, is_early
