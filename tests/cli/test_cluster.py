@@ -15,6 +15,7 @@ from dev.resources import batch, chain, external_queue
 from dev.servers import Valkey, private_ca
 from tests.cli.processes import started
 from towline import Batch
+from towline.cli import watching
 from towline.store import run_sync
 
 SECRET = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "towline-redis"}}
@@ -183,6 +184,32 @@ def test_wait_follows_a_batch_past_an_old_status_to_its_failures(kubectl):
         "batch/import: Failed (JobFailed). It is JobFailed.\n  2,000 jobs: 1,999 succeeded"
     )
     assert "  error:     Boom\n" in printed
+
+
+@pytest.mark.parametrize(
+    ("change", "code", "said"),
+    [
+        (lambda kubectl: set_status(kubectl, "batch/import", "Complete", "Ready", "Finished"), 0, "Complete"),
+        (lambda kubectl: kubectl("delete", "batch/import"), 1, "was deleted"),
+    ],
+)
+def test_wait_notices_a_change_that_its_watch_has_missed(towline, kubectl, monkeypatch, change, code, said):
+    stream = watching.Kubectl.stream
+
+    def deaf(self, *arguments):
+        if "--watch" not in arguments:
+            return stream(self, *arguments)
+        change(kubectl)
+        return stream(self, "get", "chains.towline.dev", "--watch-only")
+
+    kubectl.apply(batch())
+    monkeypatch.setattr(watching.Kubectl, "stream", deaf)
+    monkeypatch.setattr(watching, "QUIET_SECONDS", 0)
+
+    result = towline("wait", "batch/import", "-n", kubectl.namespace, "--timeout=30s")
+
+    assert result.code == code
+    assert said in result.out + result.err
 
 
 def test_wait_takes_several_kinds_as_kubectl_names_them(towline, kubectl):

@@ -19,6 +19,7 @@ from towline.manifests.run_status import RunStatus
 
 REDRAW_SECONDS = 0.5
 RECONNECT_SECONDS = 1.0
+QUIET_SECONDS = 5.0
 LONGEST_OUTAGE = 300
 
 
@@ -120,17 +121,24 @@ def _news(kubectl: Kubectl, name: Name) -> Generator[News]:
 
 
 def _watch(kubectl: Kubectl, name: Name) -> Iterator[News]:
+    """kubectl drops a change that falls between its read and its watch, so a silence is checked."""
     flags = "--watch", "--output-watch-events", "--output=json"
+    read_at, was_missing = time.monotonic(), False
     with kubectl.stream("get", name.api_resource, *flags, "--", name.name) as stream:
         while True:
             try:
                 line = stream.line(REDRAW_SECONDS)
             except TimeoutError:
-                yield News()
+                if time.monotonic() < read_at + QUIET_SECONDS:
+                    yield News()
+                    continue
+                body, read_at = kubectl.get(name.api_resource, name.name), time.monotonic()
+                yield News(body, gone=was_missing and not body)  # its last status may be on its way
+                was_missing = not body
                 continue
             if not line.endswith("\n"):
                 break
-            event = json.loads(line)
+            event, read_at = json.loads(line), time.monotonic()
             if event["type"] in ("ADDED", "MODIFIED", "DELETED"):
                 yield News(event["object"], gone=event["type"] == "DELETED")
         complaint = stream.complaint()
