@@ -5,6 +5,8 @@ import json
 import secrets
 from contextlib import contextmanager
 
+import redis
+
 from dev.kubectl import true_conditions
 from dev.processes import Process, wait_until
 from dev.tools import ROOT, script
@@ -36,6 +38,14 @@ def stopped(process):
 
 def eventually(check, what):
     return wait_until(check, what, timeout=30)
+
+
+def is_refused(url):
+    try:
+        with redis.Redis.from_url(url, socket_timeout=1) as client:
+            return not client.ping()
+    except redis.RedisError as error:
+        return isinstance(error, redis.AuthenticationError)
 
 
 def ready(resource):
@@ -106,8 +116,12 @@ class Team:
         return [(event["type"], event["reason"]) for event in listed]
 
     def environment(self):
+        """The operator writes the Secret a moment before it makes the user."""
         secret = self.until("secret/towline-redis")
-        return {name: base64.b64decode(value).decode() for name, value in secret["data"].items()}
+        found = {name: base64.b64decode(value).decode() for name, value in secret["data"].items()}
+        if any(each["manager"] == "towline" for each in secret["metadata"]["managedFields"]):
+            eventually(lambda: not is_refused(found["TOWLINE_URL"]), "the namespace's user")
+        return found
 
     def set_secret(self, url, namespace=None, **more):
         data = {"TOWLINE_URL": url, "TOWLINE_NAMESPACE": self.namespace if namespace is None else namespace}

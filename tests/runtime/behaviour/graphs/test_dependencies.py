@@ -4,6 +4,7 @@ import towline
 from dev.keyspace import counts
 from towline import Batch, Chain, outputs
 from towline.execution import fetcher
+from towline.execution.window import Window
 from towline.store.fetching import Fetches
 
 
@@ -130,6 +131,7 @@ def test_one_call_settles_only_so_many_members_that_others_wait_for(app, note, s
 
     monkeypatch.setattr(Fetches, "fetch", counting)
     monkeypatch.setattr(fetcher, "MOST_FED", 6)
+    monkeypatch.setattr(Window, "ahead", lambda *_: 100)  # as after many quick jobs
     ring = [square.bind(number, 1) for number in range(30)]
     app.enqueue(Batch([*ring, *(note.bind(n).after(ring[n - 1], ring[n]) for n in range(30))]))
 
